@@ -26,6 +26,11 @@ impl Error {
         Self::Input(format!("{}: {problem}", path.display()))
     }
 
+    /// A file that a later release wrote. `kind` is the word for it, such as "study".
+    pub(crate) fn newer_format(path: &Path, kind: &str, found: impl Display, known: impl Display) -> Self {
+        Self::in_file(path, format!("has {kind} format {found}, and this harnest reads up to {known}; upgrade harnest"))
+    }
+
     /// A file of ours that could not be read or written.
     pub(crate) fn io(path: &Path, cause: impl Display) -> Self {
         let is_full = ["disk is full", "No space left"].iter().any(|words| cause.to_string().contains(words));

@@ -16,6 +16,11 @@ pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
     }
 }
 
+/// Whether it is 1 to 64 letters, digits, `-` or `_`, as the names of nodes and plugins are.
+pub fn is_plain_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+}
+
 /// `text` with its control characters spelled out, so that a terminal shows them and does not obey them.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

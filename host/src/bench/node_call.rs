@@ -11,14 +11,7 @@ pub async fn node_call(name: &str, instruction: &str, texts: &[&str]) -> impl As
     let registry = Registry::new(&PluginConfig::default()).await.expect("the built-ins load");
     let plugin = registry.get(name, Kind::Node, None).expect("a built-in node");
     let node = Configured::new(plugin, &Default::default()).await.expect("its defaults are valid");
-    let models = Models::new(Setup {
-        configs: Default::default(),
-        store: Arc::new(Db::temporary().expect("a temporary study")),
-        recording: None,
-        budget: Default::default(),
-        already_spent: Default::default(),
-        on_first_live: Box::new(|_| false),
-    });
+    let models = Models::new(Setup::new(Default::default(), Arc::new(Db::temporary().expect("a temporary study"))));
     let context = Context::new(Arc::new(models.expect("no model to refuse")), 1, Default::default(), Caps::default());
     let input = Input { instruction: instruction.into(), attempt: 1, ..Input::default() };
     let feeder = |text: &&str| Feeder {

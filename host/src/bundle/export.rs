@@ -55,7 +55,7 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &P
     }
     outcome.search.notes.iter_mut().for_each(|note| plugins.relocate_in(note));
 
-    write_project(dir, db.required_fact("config").await?, &identity, &outcome, &plugins)?;
+    write_project(dir, db.required_fact::<Config>("config").await?.without_secrets(), &identity, &outcome, &plugins)?;
     let mut empty_folders = Vec::new();
     for task in &tasks {
         empty_folders.extend(tasks::copy(task, dir)?);
@@ -109,10 +109,7 @@ fn write_project(
     config.select = Default::default();
     // Commands for this machine, which no study runs.
     (config.review.programs, config.review.validate) = Default::default();
-    for url in config.models.values_mut().filter_map(|model| model.base_url.as_mut()) {
-        // Some servers take their key there.
-        url.truncate(url.find('?').unwrap_or(url.len()));
-    }
+
     config.file = dir.join(CONFIG_FILE);
     write_whole(&config.file, toml::to_string(&config).map_err(|cause| Error::io(&config.file, cause))?)?;
     Ledger::start(&config, &outcome.split)?;

@@ -50,10 +50,7 @@ impl Manifest {
         }
         match read_json::<Head>(&path)?.format {
             ..=FORMAT => read_json(&path),
-            format => Err(Error::in_file(
-                &path,
-                format!("has bundle format {format}, and this harnest reads up to {FORMAT}; upgrade harnest"),
-            )),
+            format => Err(Error::newer_format(&path, "bundle", format, FORMAT)),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::plugin::{PluginConfig, Registry};
 use crate::sandbox::{Choice, Placement, Sandboxes};
 use crate::study::{CONFIG_FILE, Config, Db};
 use serde::Serialize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 #[derive(Debug, clap::Args)]
@@ -35,8 +35,7 @@ fn check(name: impl Into<String>, result: Result<String>) -> Check {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let file = args.config.as_deref().or(Some(Path::new(CONFIG_FILE)).filter(|file| file.exists()));
-    let mut config = file.map(Config::read).transpose()?.unwrap_or_default();
+    let mut config = Config::find(args.config.as_deref(), CONFIG_FILE)?;
     config.set_default_model(None, None)?;
     config.check()?;
 
@@ -92,14 +91,7 @@ async fn try_model(alias: &str, model: &ModelConfig) -> Result<String> {
         };
         return Ok(format!("{name} runs in the process; its weights {weights}"));
     }
-    let models = Models::new(Setup {
-        configs: [(alias.to_owned(), model.clone())].into(),
-        store: Arc::new(Db::temporary()?),
-        recording: None,
-        budget: Default::default(),
-        already_spent: Default::default(),
-        on_first_live: Box::new(|_| false),
-    })?;
+    let models = Models::new(Setup::new([(alias.to_owned(), model.clone())].into(), Arc::new(Db::temporary()?)))?;
     models.check_reachable(alias).await?;
     Ok(format!("the server of {name} answers"))
 }

@@ -1,22 +1,16 @@
 //! The command line. Results go to stdout, and progress to stderr.
 
-mod ablate;
-mod agents;
 mod compare;
 mod completions;
 mod diagnose;
 mod doctor;
 mod export;
-mod failures;
 mod graph;
-mod harbor_agent;
-mod harbor_job;
 mod init;
 mod optimize;
 mod options;
-mod origin;
+mod out;
 mod panel;
-mod patch;
 mod plugin;
 mod progress;
 pub(crate) mod project;
@@ -27,14 +21,12 @@ mod run;
 mod show;
 mod tasks;
 mod trials_file;
-mod work;
 
 use crate::error::{Error, Result};
 use crate::text::printable;
 use clap::Parser;
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
 
 /// Searches for the best structure of a harness around a language model, and tests the winner on tasks it never saw.
 #[derive(Parser)]
@@ -72,7 +64,7 @@ enum Command {
     /// Print the script with which a shell completes commands and flags
     Completions(completions::Args),
     #[command(hide = true)]
-    HarborAgent(harbor_agent::Args),
+    HarborAgent(run::harbor_agent::Args),
 }
 
 impl Command {
@@ -93,7 +85,7 @@ impl Command {
             Self::Review(args) => review::run(args).await,
             Self::Diagnose(args) => diagnose::run(args).await,
             Self::Completions(args) => completions::run(args),
-            Self::HarborAgent(args) => harbor_agent::run(args).await,
+            Self::HarborAgent(args) => run::harbor_agent::run(args).await,
         }
     }
 
@@ -120,13 +112,13 @@ pub fn main() -> ExitCode {
         let watch = async move {
             if tokio::signal::ctrl_c().await.is_ok() {
                 // Whatever the other threads are doing: all that is finished is committed already.
-                crate::sandbox::shut_down(Duration::from_millis(1700)).await;
+                crate::sandbox::interrupt().await;
                 std::process::exit(complain(&interrupted).into());
             }
         };
         runtime.spawn(watch);
         let result = runtime.block_on(Box::pin(command.run()));
-        runtime.block_on(crate::sandbox::shut_down(Duration::from_secs(120)));
+        runtime.block_on(crate::sandbox::shut_down());
         runtime.shutdown_background();
         result
     });

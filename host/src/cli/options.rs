@@ -1,10 +1,12 @@
-//! What `run` and `optimize` have in common: their flags, the config that those change, and their tasks.
+//! What commands have in common: the flags of `run` and `optimize`, and the way from a config to its tasks and models.
 
-use super::progress::note;
+use super::progress::{Console, note};
 use crate::error::Result;
+use crate::model::{ModelConfig, Models, Setup};
 use crate::sandbox::Placement;
-use crate::study::Config;
+use crate::study::{Config, Db, Observer};
 use crate::task::{self, Selection, Task};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -40,8 +42,7 @@ pub struct Options {
 impl Options {
     /// From `--config`, or else from `usual` if that file exists, with these flags applied.
     pub fn config_or(&self, usual: &Path) -> Result<Config> {
-        let file = self.config.as_deref().or(Some(usual).filter(|file| file.exists()));
-        self.apply(file.map(Config::read).transpose()?.unwrap_or_default())
+        self.apply(Config::find(self.config.as_deref(), usual)?)
     }
 
     /// The config with these flags applied, checked.
@@ -65,6 +66,15 @@ pub fn load_tasks(dir: &Path, config: &Config) -> Result<Vec<Arc<Task>>> {
         note(&format!("Set aside {}: {}", task.name, task.reason));
     }
     Ok(set.tasks)
+}
+
+/// Live models for a command that keeps no study, under the config's budget.
+pub fn live_models(configs: BTreeMap<String, ModelConfig>, config: &Config) -> Result<Models> {
+    Models::new(Setup {
+        budget: config.total_budget(),
+        on_first_live: Box::new(|notice| Console.first_live_call(notice)),
+        ..Setup::new(configs, Arc::new(Db::temporary()?))
+    })
 }
 
 pub fn check_forks(harness: &crate::trial::Harness, file: &Path, config: &Config) -> Result<()> {

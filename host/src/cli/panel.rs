@@ -1,13 +1,13 @@
 //! What `review` and `diagnose` have in common: their flags, their config, and the way to each reviewer.
 
-use super::progress::{Console, note};
+use super::options::live_models;
+use super::progress::note;
 use crate::error::{Error, Result};
-use crate::model::{Models, Setup, Spent};
+
 use crate::review::{Answer, Panel, Poll};
-use crate::study::{CONFIG_FILE, Config, Db, Observer};
+use crate::study::{CONFIG_FILE, Config};
 use clap::builder::NonEmptyStringValueParser;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 #[derive(Debug, clap::Args)]
 pub struct PanelOptions {
@@ -53,17 +53,8 @@ impl PanelOptions {
 
 /// Each model is reached on its own, so that one's refused key silences no other.
 pub async fn poll<T: Answer>(panel: &Panel, config: &Config, prompt: &str) -> Result<Poll<T>> {
-    let store = Arc::new(Db::temporary()?);
     let reach = |name: &str| {
-        let setup = Setup {
-            configs: [(name.to_owned(), config.models[name].clone())].into(),
-            store: store.clone(),
-            recording: None,
-            budget: config.total_budget(),
-            already_spent: Spent::default(),
-            on_first_live: Box::new(|notice| Console.first_live_call(notice)),
-        };
-        Models::new(setup).map_err(|error| error.to_string())
+        live_models([(name.to_owned(), config.models[name].clone())].into(), config).map_err(|error| error.to_string())
     };
     if !panel.reviewers().is_empty() {
         note(&format!("Asking {}.", panel.reviewers().join(", ")));

@@ -66,6 +66,7 @@ struct Replayer<'a> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    args.out.as_deref().map(super::out::check).transpose()?;
     let mut replayer = Replayer { args: &args, bundle: Bundle::open(&args.bundle)?, trials: 0, outcome: None };
     let difference = replayer.first_difference().await?;
     let Replayer { bundle, trials, outcome, .. } = replayer;

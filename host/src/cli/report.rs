@@ -23,6 +23,7 @@ pub struct Args {
 pub async fn run(Args { study, out, json }: Args) -> Result<()> {
     let (db, outcome) = open_finished(&study).await?;
     let dir = out.unwrap_or_else(|| if study.is_file() { study.with_file_name("") } else { study });
+    super::out::check(&dir)?;
     report::write(&dir, &outcome, &db).await?;
     if json {
         let path = |file| dir.join(file).display().to_string();

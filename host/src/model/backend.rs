@@ -1,6 +1,6 @@
 //! From a model's settings to the thing that answers.
 
-use super::chat::{Model, ModelError, Reply, Request};
+use super::chat::{ModelError, Reply, Request};
 use super::config::ModelConfig;
 use super::embedded::Embedded;
 use super::provider::Provider;

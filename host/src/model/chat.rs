@@ -1,6 +1,5 @@
-//! What is asked of a model, what it answers, and the trait that every backend implements.
+//! What is asked of a model, and what it answers.
 
-use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -182,10 +181,4 @@ pub enum ModelError {
     /// No later call can do better (a bad key, a spent budget, no weights): the command stops, resumably.
     #[error("{0}")]
     Fatal(String),
-}
-
-#[async_trait]
-pub trait Model: Send + Sync {
-    /// Answers `request`, sampling from `seed` where the backend can.
-    async fn complete(&self, request: &Request, seed: u64) -> Result<Reply, ModelError>;
 }

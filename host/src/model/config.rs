@@ -1,6 +1,6 @@
 //! One `[models.NAME]` table of `harnest.toml`: what it may say, and what it means when it says little.
 
-use super::embedded::DEFAULT_MODEL;
+use super::embedded::{DEFAULT_MODEL, is_repo};
 use super::provider::Provider;
 use super::spend::Price;
 use reqwest::Url;
@@ -83,17 +83,14 @@ impl ModelConfig {
                         remove them, or set `provider = \"openai\"`"
                 .into());
         }
-        let is_part = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        match self.name.split_once('/') {
-            Some((owner, repository)) if is_part(owner) && is_part(repository) => Ok(()),
-            _ => Err(format!(
-                "`{}` is not a Hugging Face repository such as `{DEFAULT_MODEL}`; for a server's model, set `base_url`",
-                self.name
-            )),
+        if is_repo(&self.name) || self.name.starts_with('/') {
+            return Ok(());
         }
+        Err(format!(
+            "`{}` is neither a Hugging Face repository such as `{DEFAULT_MODEL}` nor the absolute path of a folder; \
+             for a server's model, set `base_url`",
+            self.name
+        ))
     }
 
     pub fn has_price(&self) -> bool {

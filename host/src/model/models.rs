@@ -28,6 +28,14 @@ pub struct Setup {
     pub on_first_live: Box<dyn Fn(LiveNotice) -> bool + Send + Sync>,
 }
 
+impl Setup {
+    /// With no recording and no budget, and with no live call allowed.
+    pub fn new(configs: BTreeMap<String, ModelConfig>, store: Arc<dyn CallStore>) -> Self {
+        let (budget, already_spent) = Default::default();
+        Self { configs, store, recording: None, budget, already_spent, on_first_live: Box::new(|_| false) }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct LiveNotice {
     /// The model's name, not its alias.

@@ -54,8 +54,7 @@ impl Interface {
     pub fn check(&self, descriptions: &[Description]) -> Result<(), String> {
         let mut names = BTreeSet::new();
         for Description { name, kind, needs, .. } in descriptions {
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-            if !(1..=64).contains(&name.len()) || !name.chars().all(is_plain) {
+            if !crate::text::is_plain_name(name) {
                 return Err(format!(
                     "the plugin name `{}` must be 1 to 64 letters, digits, `-` or `_`",
                     clip(name, 80)

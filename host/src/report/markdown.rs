@@ -7,9 +7,11 @@ use crate::search::{Candidate, Outcome};
 use crate::spec::Format;
 use std::collections::BTreeSet;
 
+pub const TITLE: &str = "# harnest study\n";
+
 pub fn page(outcome: &Outcome) -> String {
     let paragraph = |text: &str| markdown_text(text) + "\n";
-    let mut parts = vec!["# harnest study\n".to_owned(), paragraph(&verdict_sentence(outcome))];
+    let mut parts = vec![TITLE.to_owned(), paragraph(&verdict_sentence(outcome))];
     parts.extend(caveats(outcome).iter().map(|caveat| paragraph(caveat)));
 
     if let Some((tested, table)) = outcome.gate.as_ref().zip(held_out(outcome)) {

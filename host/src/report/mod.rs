@@ -12,6 +12,7 @@ mod words;
 
 pub use atif::atif;
 pub use forecast::forecast;
+pub use markdown::TITLE;
 pub use table::Table;
 pub use terminal::summary;
 pub use trace::trace;
@@ -27,13 +28,16 @@ pub const BEST_FILE: &str = "best.toml";
 pub const PAGE_FILE: &str = "report.html";
 pub const MARKDOWN_FILE: &str = "report.md";
 pub const JSON_FILE: &str = "report.json";
+pub const CALLS_FILE: &str = "calls.jsonl";
 const FINALIST_FILE: &str = "finalist.toml";
+/// All that [`write`] may write or remove.
+pub const FILES: [&str; 6] = [CALLS_FILE, BEST_FILE, FINALIST_FILE, PAGE_FILE, MARKDOWN_FILE, JSON_FILE];
 
 /// Writes every file that is derived from the study to `dir`.
 pub async fn write(dir: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
     write_texts(dir, outcome)?;
     page::write(&dir.join(PAGE_FILE), outcome, db).await?;
-    db.export_calls(&dir.join("calls.jsonl")).await
+    db.export_calls(&dir.join(CALLS_FILE)).await
 }
 
 /// Where [`write`] put what a person wants first.

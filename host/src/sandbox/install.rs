@@ -3,7 +3,9 @@
 use super::once::Once;
 use super::{Sandbox, SandboxError};
 use crate::{files, text};
+use std::collections::BTreeSet;
 use std::time::Duration;
+use tokio::sync::{Mutex, Semaphore};
 
 /// Each installation has a folder in this one.
 pub const FOLDER: &str = "/opt/harnest";
@@ -26,6 +28,9 @@ const ROUTES: [&str; 9] = [
 /// The names under which installers look for certificate authorities.
 const TRUST: [&str; 5] = ["SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
 
+/// The prefixes that one sandbox has in place.
+pub type Installed = Mutex<BTreeSet<String>>;
+
 pub struct Installation<'a> {
     command: &'a str,
     key: String,
@@ -40,17 +45,25 @@ impl<'a> Installation<'a> {
         Self { command, prefix: format!("{FOLDER}/{key}"), key }
     }
 
-    /// Hold this while a packed prefix is in memory, so that many trials starting at once do not each have one there.
-    pub async fn turn() -> tokio::sync::SemaphorePermit<'static> {
-        static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
-        TURNS.acquire().await.expect("it is never closed")
+    /// Hands the packed prefix to `unpack`, unless `installed` has it. `make` is asked only if the cache lacks it.
+    pub async fn provide<F: Future<Output = Result<(), SandboxError>>>(
+        &self,
+        installed: &Installed,
+        make: impl Future<Output = Result<Vec<u8>, SandboxError>>,
+        unpack: impl FnOnce(Vec<u8>) -> F,
+    ) -> Result<String, SandboxError> {
+        // So that many trials starting at once do not each hold a packed prefix in memory.
+        static TURNS: Semaphore = Semaphore::const_new(2);
+        let mut installed = installed.lock().await;
+        if !installed.contains(&self.prefix) {
+            let _turn = TURNS.acquire().await.expect("it is never closed");
+            unpack(self.packed(make).await?).await?;
+            installed.insert(self.prefix.clone());
+        }
+        Ok(self.prefix.clone())
     }
 
-    /// The packed prefix, which `make` is asked for only if the cache lacks it.
-    pub async fn packed(
-        &self,
-        make: impl Future<Output = Result<Vec<u8>, SandboxError>>,
-    ) -> Result<Vec<u8>, SandboxError> {
+    async fn packed(&self, make: impl Future<Output = Result<Vec<u8>, SandboxError>>) -> Result<Vec<u8>, SandboxError> {
         static MADE: Once<Result<(), SandboxError>> = Once::new();
         let cache = files::cache_dir().ok_or_else(|| unavailable("there is no cache folder; set HARNEST_CACHE"))?;
         let path = cache.join("installed").join(&self.key);

@@ -5,6 +5,7 @@ mod diff;
 mod docker;
 #[cfg(target_os = "linux")]
 mod embedded;
+mod ends;
 mod entry;
 mod harbor;
 mod install;
@@ -16,10 +17,10 @@ mod shell;
 pub use archive::{from_tar, to_tar};
 #[cfg(not(target_os = "linux"))]
 use elsewhere as embedded;
-pub use embedded::serve_if_asked;
+
 pub use entry::{Entry, Kind};
 pub use listener::Listener;
-pub use placement::{Choice, Placement, Runner, Sandboxes, shut_down};
+pub use placement::{Choice, Placement, Runner, Sandboxes, interrupt, shut_down};
 
 use crate::container::Container;
 use async_trait::async_trait;
@@ -42,6 +43,8 @@ const MAX_READ_BYTES: usize = 16 << 20;
 
 /// A portable task's workspace, in any sandbox.
 const WORKSPACE: &str = "/app";
+/// Where a verifier writes its reward.
+const REPORTS: &str = "/logs/verifier";
 /// The user and group id that a portable task's commands see, whoever runs harnest.
 const PORTABLE_USER: u32 = 1000;
 /// What a portable task's commands get, in any sandbox.
@@ -169,6 +172,12 @@ pub trait Sandbox: Send + Sync {
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError>;
     /// Runs a verifier with a `/tests` and a `/logs/verifier` that the harness's processes cannot reach.
     async fn grade(&self, verifier: Script, reports: &[&str]) -> Result<Graded, SandboxError>;
+}
+
+/// Never returns if this process was started as one of our own helpers. Call it before any thread exists.
+pub fn serve_if_asked() {
+    embedded::serve_if_asked();
+    docker::serve_if_asked();
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> SandboxError {

@@ -119,7 +119,18 @@ impl Sandboxes {
     }
 }
 
-/// Removes what this process has started outside itself. What takes longer than `patience` goes at the next start.
-pub async fn shut_down(patience: Duration) {
-    let _ = tokio::time::timeout(patience, async { tokio::join!(docker::shut_down(), harbor::shut_down()) }).await;
+/// Removes what this process has started outside itself.
+pub async fn shut_down() {
+    if remove_within(Duration::from_secs(120)).await {
+        docker::dismiss();
+    }
+}
+
+/// As [`shut_down`], in a hurry. Docker's janitor and Harbor's side of the bridge finish it once we are gone.
+pub async fn interrupt() {
+    remove_within(Duration::from_secs(1)).await;
+}
+
+async fn remove_within(patience: Duration) -> bool {
+    tokio::time::timeout(patience, async { tokio::join!(docker::shut_down(), harbor::shut_down()) }).await.is_ok()
 }

@@ -13,11 +13,7 @@ pub enum Unit {
 
 impl std::fmt::Display for Unit {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Tokens => "tokens",
-            Self::Usd => "usd",
-            Self::Seconds => "seconds",
-        })
+        self.serialize(f)
     }
 }
 

@@ -26,12 +26,7 @@ pub enum Verdict {
 
 impl std::fmt::Display for Verdict {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Accepted => "accepted",
-            Self::Rejected => "rejected",
-            Self::Inconclusive => "inconclusive",
-            Self::Invalid => "invalid",
-        })
+        self.serialize(f)
     }
 }
 

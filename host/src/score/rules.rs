@@ -18,10 +18,7 @@ pub enum Objective {
 
 impl std::fmt::Display for Objective {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Phi => "phi",
-            Self::Quality => "quality",
-        })
+        self.serialize(f)
     }
 }
 

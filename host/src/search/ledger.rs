@@ -42,10 +42,7 @@ impl Ledger {
         let ledger: Self = serde_json::from_str(&files::read_text(&path, MAX_BYTES)?)
             .map_err(|cause| Error::in_file(&path, format!("{cause}; restore it from version control")))?;
         if ledger.format > FORMAT {
-            return Err(Error::in_file(
-                &path,
-                format!("has format {}, and this harnest reads up to {FORMAT}; upgrade harnest", ledger.format),
-            ));
+            return Err(Error::newer_format(&path, "ledger", ledger.format, FORMAT));
         }
         Ok(ledger)
     }

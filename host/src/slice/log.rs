@@ -84,7 +84,7 @@ impl Log {
 
     pub fn record(&mut self, record: &Value) {
         let Some(fields) = record.as_object().map(Fields::of) else {
-            return self.plain(&text_of(record));
+            return self.plain("text", &text_of(record));
         };
         let kind = fields.word(&KINDS).unwrap_or("event");
         if is_result(kind) {
@@ -123,8 +123,8 @@ impl Log {
     }
 
     /// A line that is no JSON object.
-    pub fn plain(&mut self, text: &str) {
-        self.slicer.push(Event { output: text.into(), ..Event::new("text", text) });
+    pub fn plain(&mut self, kind: &str, text: &str) {
+        self.slicer.push(Event { output: text.into(), ..Event::new(kind, text) });
     }
 
     fn call(&mut self, fields: &Fields) {

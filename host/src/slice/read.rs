@@ -70,7 +70,8 @@ impl Reader<'_> {
                 continue;
             }
             let unfinished = || serde_json::from_slice::<IgnoredAny>(bytes).is_err_and(|error| error.is_eof());
-            if std::mem::take(&mut first) && unfinished() {
+            let is_first = std::mem::take(&mut first);
+            if is_first && unfinished() {
                 return self.documents(bytes.chain(source));
             }
             if bytes.len() == MAX_RECORD_BYTES {
@@ -78,8 +79,12 @@ impl Reader<'_> {
             }
             // Agents' logs hold stray prints, and a last line that a kill cut short.
             let line = String::from_utf8_lossy(bytes);
-            if Document(self).deserialize(&mut serde_json::Deserializer::from_str(&line)).is_err() {
-                self.log.plain(&line);
+            match Document(self).deserialize(&mut serde_json::Deserializer::from_str(&line)) {
+                Ok(()) => {}
+                Err(_) if !line.trim_start().starts_with('{') => self.log.plain("text", &line),
+                // A whole document on one line, whose end would go unread.
+                Err(error) if is_first && self.records > 0 => return Err(format!("is not valid JSON: {error}")),
+                Err(_) => self.log.plain("broken JSON", &line),
             }
         }
     }
@@ -91,7 +96,7 @@ impl Reader<'_> {
                 Ok(()) if json.end().is_ok() => return Ok(()),
                 Ok(()) => {}
                 Err(error) if error.is_eof() && self.records > 0 => {
-                    self.log.plain("(the file ends in the middle of an event)");
+                    self.log.plain("text", "(the file ends in the middle of an event)");
                     return Ok(());
                 }
                 Err(error) if error.is_io() => return Err(error.to_string()),

@@ -81,6 +81,15 @@ fn the_reason_for_parking_is_the_last_stall_and_no_earlier_one() {
     assert_eq!(of_log(&[stall("early"), ran("ls", 0, "")]).parked, None);
 }
 
+#[test]
+fn broken_json_is_refused_in_a_document_and_named_in_a_log() {
+    let slice = |text: &str| super::read::slice(text.as_bytes(), DEFAULT_BUDGET);
+    let refusal = slice(r#"{"steps": [{"message": "a"}, {"message" "b"}, {"error": "c"}]}"#).unwrap_err();
+    assert!(refusal.contains("is not valid JSON") && refusal.contains("column 41"), "{refusal}");
+    let text = slice("starting\n{\"message\": \"a\"}\n{\"message\" \"b\"}").unwrap().text;
+    assert!(text.contains("#1 text: starting") && text.contains("#3 broken JSON: {"), "{text}");
+}
+
 /// Each is one grapheme of several characters, and shares none of them with another.
 const GRAPHEMES: [&str; 4] = ["👩\u{200d}🔬", "🇳🇿", "é\u{323}\u{308}", "한"];
 

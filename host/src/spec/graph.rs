@@ -77,8 +77,7 @@ fn checked_ids(spec: &Spec) -> Result<Vec<String>, String> {
     }
     let mut ids: Vec<String> = Vec::new();
     for id in spec.nodes.iter().map(|node| &node.id) {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        if id.is_empty() || id.len() > 64 || !id.chars().all(allowed) {
+        if !crate::text::is_plain_name(id) {
             return Err(format!("the node id `{id}` must be 1 to 64 letters, digits, `-` or `_`"));
         }
         if ids.contains(id) {

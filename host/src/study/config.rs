@@ -173,6 +173,19 @@ impl Config {
         Ok(config)
     }
 
+    /// From `named`, or else from `usual` if that file exists, or else the defaults.
+    pub fn find(named: Option<&Path>, usual: impl AsRef<Path>) -> Result<Self> {
+        named.or(Some(usual.as_ref()).filter(|file| file.exists())).map_or_else(|| Ok(Self::default()), Self::read)
+    }
+
+    /// As it may be stored and shared: some servers take their key in the URL's query.
+    pub fn without_secrets(mut self) -> Self {
+        for url in self.models.values_mut().filter_map(|model| model.base_url.as_mut()) {
+            url.truncate(url.find('?').unwrap_or(url.len()));
+        }
+        self
+    }
+
     /// The project's folder.
     pub fn dir(&self) -> &Path {
         self.file.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))

@@ -112,10 +112,7 @@ impl Db {
         let connection = connection.map_err(unreadable)?;
         let format: i32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(unreadable)?;
         if format > FORMAT {
-            return Err(Error::in_file(
-                &path,
-                format!("has study format {format}, and this harnest reads up to {FORMAT}; upgrade harnest"),
-            ));
+            return Err(Error::newer_format(&path, "study", format, FORMAT));
         }
         if format == 0 && !write {
             return Err(Error::in_file(&path, "is not a harnest study"));
@@ -248,7 +245,7 @@ impl CallStore for Db {
     async fn put(&self, call: &Call, paid: Option<Spent>) -> Result<()> {
         let (tokens, usd, seconds) =
             (paid.map(|p| p.tokens as i64), paid.map(|p| p.usd), paid.map(|_| call.reply.seconds));
-        let values = (call.key.clone(), call.to_line().trim_end().to_owned(), tokens, usd, seconds);
+        let values = (call.key.clone(), call.to_line(), tokens, usd, seconds);
         self.with(move |db| {
             db.prepare_cached("INSERT OR IGNORE INTO calls VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(values).map(drop)
         })

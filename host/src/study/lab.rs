@@ -177,7 +177,7 @@ impl Lab {
         let digests: BTreeMap<&str, &str> =
             registry.all().iter().map(|plugin| (plugin.uses.as_str(), plugin.digest())).collect();
         db.set_fact("identity", identity).await?;
-        db.set_fact("config", config).await?;
+        db.set_fact("config", &config.clone().without_secrets()).await?;
         db.set_fact("unit", &config.unit()).await?;
         db.set_fact("plugins", &digests).await?;
         db.set_fact("version", &env!("CARGO_PKG_VERSION")).await?;

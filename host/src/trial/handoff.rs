@@ -45,9 +45,7 @@ impl Handoff {
             |cause| Error::in_file(file, format!("{cause}; name the .json file that `harnest run` left as a handoff"));
         let json: Value = serde_json::from_str(&files::read_text(file, MAX_BYTES)?).map_err(not_one)?;
         if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT.into()) {
-            let problem =
-                format!("has handoff format {format}, and this harnest reads up to {FORMAT}; upgrade harnest");
-            return Err(Error::in_file(file, problem));
+            return Err(Error::newer_format(file, "handoff", format, FORMAT));
         }
         Ok((serde_json::from_value(json).map_err(not_one)?, read_workspace(&file.with_extension("tar"))?))
     }

@@ -64,7 +64,11 @@ fn from_pytest(output: &str) -> Result<f64, String> {
 }
 
 fn from_json(content: &str) -> Option<f64> {
-    let rewards: BTreeMap<String, f64> = serde_json::from_str(content).ok()?;
+    main_reward(&serde_json::from_str(content).ok()?)
+}
+
+/// Of a verifier's named rewards, the one called `reward`, or else the only one.
+pub fn main_reward(rewards: &BTreeMap<String, f64>) -> Option<f64> {
     rewards.get("reward").or(rewards.values().next().filter(|_| rewards.len() == 1)).copied()
 }
 

@@ -107,3 +107,17 @@ fn a_resume_after_a_change_says_what_changed() {
         project.fails("optimize --out study", 2, &[said, "undo the change"]);
     }
 }
+
+#[test]
+fn out_never_replaces_a_file_that_is_no_studys() {
+    let model = Model::new(|prompt, _| after_feedback(prompt));
+    let project = project(&model, 12, crate::optimize::RETRY_ONLY);
+    project.sh("$HARNEST optimize --out study; $HARNEST export study --out bundle");
+    project.write("mine/calls.jsonl", "paid for");
+    for command in ["optimize", "run harness.toml", "report study", "replay bundle"] {
+        project.fails(&format!("{command} --out mine"), 2, &["mine/calls.jsonl", "would be overwritten"]);
+    }
+    project.fails("report study --out bundle", 2, &["would be overwritten"]);
+    assert_eq!(project.sh("ls mine; cat mine/*"), "calls.jsonl\npaid for");
+    project.write("pages/notes.txt", "").sh("$HARNEST report study --out pages; $HARNEST report study --out pages");
+}

@@ -174,27 +174,37 @@ fn compose_tasks_of_both_formats_run_and_get_no_variable_of_the_hosts() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn containers_are_removed_after_ctrl_c_and_after_a_crash_at_the_next_start() {
+fn containers_are_removed_after_ctrl_c_and_after_a_kill_and_else_at_the_next_start() {
     let project = project("", "", "true");
+    project.write("task/environment/docker-compose.yaml", "services: { main: {} }").sh("mkdir tmp");
     project.write("slow.toml", "nodes = [{ id = 'it', uses = 'shell', with.command = 'sleep 600' }]");
-    let running = |signal: &str| {
-        let mut process =
-            project.command("run slow.toml --tasks task --out slow").stderr(Stdio::null()).spawn().unwrap();
+    let running = |kill: &str| {
+        let mut process = project
+            .command("run slow.toml --tasks task --out slow")
+            .env("TMPDIR", project.path("tmp"))
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let ps = format!(
             "docker ps --format '{{{{.ID}}}} {{{{.Labels}}}}' | grep -e -{}- | cut -d' ' -f1 | xargs -r docker top || true",
             process.id()
         );
         eventually("its command ran", || project.sh(&ps).contains("sleep 600"));
-        project.sh(&format!("kill -{signal} {}", process.id()));
+        project.sh(&kill.replace("PID", &process.id().to_string()));
         (process.wait().unwrap().code(), process.id())
     };
-    let (code, interrupted) = running("INT");
+    let (code, interrupted) = running("kill -INT PID");
     assert_eq!(code, Some(130));
     eventually("its container was removed", || left_by(&project, interrupted).is_empty());
     assert!(project.text("show slow").contains("No trial has finished"));
-    let (_, killed) = running("KILL");
-    run(&project, "true");
-    eventually("its container was removed", || left_by(&project, killed).is_empty());
+    let (_, killed) = running("kill -KILL PID");
+    let is_clean = |process| left_by(&project, process).is_empty() && project.sh("ls -A tmp").is_empty();
+    eventually("its container, network and folder were removed", || is_clean(killed));
+
+    // As in a power cut, its janitor dies with it.
+    let (_, cut_off) = running("kill -KILL $(cat /proc/PID/task/*/children) PID");
+    project.command("doctor").env("TMPDIR", project.path("tmp")).output().unwrap();
+    eventually("the next start removed them", || is_clean(cut_off));
 }
 
 #[test]

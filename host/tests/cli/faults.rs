@@ -218,11 +218,13 @@ fn the_keys_value_is_in_no_file_and_no_output_even_if_the_server_echoes_it() {
     let run = |args: &str, code: i32| {
         let output = project.command(args).env("MY_KEY", KEY).output().unwrap();
         assert_eq!(output.status.code(), Some(code), "{args}: {output:?}");
-        project.write(&format!("logs/{args}"), [output.stdout, output.stderr].concat());
+        let name = args.split(" --base-url").next().unwrap();
+        project.write(&format!("logs/{name}"), [output.stdout, output.stderr].concat());
     };
     for args in ["optimize --out study", "show study", "run harness.toml --out out --json", "doctor"] {
         run(args, 0);
     }
+    run(&format!("optimize --out in-url --base-url {}?key={KEY}", server.url), 0);
     let refusing = Server::new(|_, _| Act::Refuse(401, format!("Incorrect API key provided: {KEY}")));
     run(&format!("run harness.toml --out refused --base-url {}", refusing.url), 1);
 

@@ -35,8 +35,7 @@ pub async fn run(command: Command) -> Result<()> {
 
 /// The config in `file`, or in the harnest.toml here, or the defaults.
 fn read_config(file: Option<&Path>) -> Result<Config> {
-    let file = file.or(Some(Path::new(CONFIG_FILE)).filter(|file| file.exists()));
-    let config = file.map(Config::read).transpose()?.unwrap_or_default();
+    let config = Config::find(file, CONFIG_FILE)?;
     config.check()?;
     Ok(config)
 }

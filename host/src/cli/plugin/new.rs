@@ -57,8 +57,7 @@ impl Lang {
 
 /// Such a name can stand unquoted in a command, and inside a string of any of the languages.
 fn parse_name(name: &str) -> Result<String, &'static str> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-    match name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(allowed) {
+    match crate::text::is_plain_name(name) && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         true => Ok(name.into()),
         false => Err("use 1 to 64 ASCII letters, digits, `-` or `_`, starting with a letter or digit"),
     }

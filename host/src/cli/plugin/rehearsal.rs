@@ -1,12 +1,12 @@
 //! What `check` and `try` have in common: a plugin is called outside any study, with a model only on request.
 
 use super::labelled;
-use crate::cli::progress::Console;
+use crate::cli::options::live_models;
 use crate::error::{Error, Result};
-use crate::model::{ModelConfig, Models, Setup};
+use crate::model::{ModelConfig, Models};
 use crate::search::{Novelty, Proposed};
 use crate::spec::{Settings, Spec};
-use crate::study::{Config, Db, Observer};
+use crate::study::Config;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -54,14 +54,7 @@ impl Rehearsal {
             // It is never called, and unlike the config's it needs no key.
             ModelConfig::default()
         };
-        let models = Models::new(Setup {
-            configs: config.models.keys().map(|name| (name.clone(), model.clone())).collect(),
-            store: Arc::new(Db::temporary()?),
-            recording: None,
-            budget: config.total_budget(),
-            already_spent: Default::default(),
-            on_first_live: Box::new(|notice| Console.first_live_call(notice)),
-        });
+        let models = live_models(config.models.keys().map(|name| (name.clone(), model.clone())).collect(), config);
         models.map(Arc::new).map_err(|error| Error::Input(format!("--model: {error}")))
     }
 

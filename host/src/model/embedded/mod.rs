@@ -19,11 +19,13 @@ mod template;
 mod tests;
 mod weights;
 
-use crate::model::chat::{Model, ModelError, Reply, Request};
-use async_trait::async_trait;
+use crate::model::chat::{ModelError, Reply, Request};
+
 use engine::Job;
 use std::sync::{Arc, OnceLock, mpsc};
 use store::Store;
+
+pub(super) use hub::is_repo;
 
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
@@ -50,11 +52,8 @@ impl Embedded {
         std::thread::spawn(move || serve(&store, &jobs));
         sender
     }
-}
 
-#[async_trait]
-impl Model for Embedded {
-    async fn complete(&self, request: &Request, seed: u64) -> Result<Reply, ModelError> {
+    pub async fn complete(&self, request: &Request, seed: u64) -> Result<Reply, ModelError> {
         let stopped = || ModelError::Fatal("the embedded model stopped unexpectedly".into());
         let (answer, reply) = tokio::sync::oneshot::channel();
         let job = Job { request: request.clone(), seed, answer };

@@ -7,6 +7,7 @@ use crate::model::recording::{MAX_FILE_BYTES, MAX_LINE_BYTES};
 fn the_provider_and_the_key_follow_from_what_is_set() {
     for (toml, identity, variable) in [
         ("name = 'org/m'", "embedded:org/m", None),
+        ("name = '/models/m'", "embedded:/models/m", None),
         ("name = 'gpt'", "openai:gpt", Some("OPENAI_API_KEY")),
         ("name = 'org/m'\nbase_url = 'http://localhost/v1'", "openai:org/m", None),
         ("name = 'org/m'\napi_key_env = 'MY_KEY'", "openai:org/m", Some("MY_KEY")),

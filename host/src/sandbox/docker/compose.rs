@@ -1,6 +1,7 @@
 //! Starts a task's compose file through Docker's own tool.
 
-use super::engine::{self, COMPOSE_LABEL, Engine, succeed, tool};
+use super::cleanup::{self, COMPOSE_LABEL};
+use super::engine::{Engine, succeed, tool};
 use super::image;
 use crate::container::Compose;
 use crate::sandbox::{Blueprint, SandboxError, unavailable};
@@ -22,7 +23,7 @@ pub struct Project {
 impl Drop for Project {
     fn drop(&mut self) {
         let (api, name) = (self.engine.api.clone(), self.name.clone());
-        tokio::spawn(async move { engine::remove(&api, |other| other == name).await });
+        tokio::spawn(async move { cleanup::remove(&api, |other| other == name).await });
     }
 }
 
@@ -43,8 +44,8 @@ pub async fn up(
     blueprint: &Blueprint,
     file: &Compose,
 ) -> Result<(Project, String), SandboxError> {
-    let project =
-        Project { engine: engine.clone(), name: engine::new_name(), folder: tempfile::tempdir().map_err(unavailable)? };
+    let name = cleanup::new_name();
+    let project = Project { engine: engine.clone(), folder: cleanup::new_folder(&name).map_err(unavailable)?, name };
     let (container, name, scratch) = (&*blueprint.container, &project.name, project.folder.path());
     let (built, timeout) = (image::built_name(container), image::build_timeout(container));
     let (Compose::Overlay(path) | Compose::Whole(path)) = file;
@@ -100,7 +101,7 @@ pub async fn up(
         succeed(&format!("compose {} of {}", action[0], path.display()), &mut command, timeout).await
     };
     engine.prepared.get(&format!("compose {built}"), run(&built, &["build"])).await?;
-    engine::unless_stopping().await;
+    cleanup::unless_stopping().await;
     run(name, &["up", "--detach"]).await?;
 
     let mut filters = std::collections::HashMap::from([("label".to_owned(), vec![format!("{COMPOSE_LABEL}={name}")])]);

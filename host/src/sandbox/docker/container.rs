@@ -1,8 +1,10 @@
 //! One running container: its commands, its files and its copies. Dropping it removes it.
 
+use super::cleanup::{self, LABEL, unless_stopping};
 use super::compose::Project;
-use super::engine::{self, Engine, LABEL, unless_stopping};
-use crate::sandbox::{CUT_MARK, Entry, Executed, KEPT_BYTES, SandboxError, from_tar, to_tar, unavailable};
+use super::engine::Engine;
+use crate::sandbox::ends::Ends;
+use crate::sandbox::{Entry, Executed, KEPT_BYTES, SandboxError, from_tar, to_tar, unavailable};
 use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::exec::StartExecResults;
@@ -47,9 +49,9 @@ impl Drop for Running {
         let (api, id, image, project) =
             (self.engine.api.clone(), self.id.clone(), self.own_image.take(), self.project.take());
         tokio::spawn(async move {
-            engine::remove_container(&api, &id).await;
+            cleanup::remove_container(&api, &id).await;
             if let Some(image) = image {
-                engine::remove_image(&api, &image).await;
+                cleanup::remove_image(&api, &image).await;
             }
             drop(project);
         });
@@ -74,7 +76,7 @@ impl Running {
 
     pub async fn start(engine: &Arc<Engine>, body: ContainerCreateBody) -> Result<Self, SandboxError> {
         unless_stopping().await;
-        let labels = Some([(LABEL.to_owned(), engine::new_name())].into());
+        let labels = Some([(LABEL.to_owned(), cleanup::new_name())].into());
         let body = ContainerCreateBody { cmd: Some(IDLE.map(String::from).into()), labels, ..body };
         let id = engine.api.create_container(None, body).await.map_err(unavailable)?.id;
         let running = Self { engine: engine.clone(), id, own_image: None, project: None };
@@ -84,7 +86,7 @@ impl Running {
 
     /// A new container with this one's files and limits, and none of its processes. `adjust` has the last word.
     pub async fn copy(&self, adjust: impl FnOnce(&mut HostConfig)) -> Result<Self, SandboxError> {
-        let (api, image) = (&self.engine.api, engine::new_name());
+        let (api, image) = (&self.engine.api, cleanup::new_name());
         let options = CommitContainerOptions {
             container: Some(self.id.clone()),
             repo: Some(image.clone()),
@@ -143,7 +145,7 @@ impl Running {
         let seconds = format!("{:.3}", timeout.as_secs_f64().max(0.001));
         let words = ["timeout", "-s", "KILL", &seconds, "bash", "-c", "--", line];
         let Started { id, mut output, mut input } = self.spawn(caller, &words, !given.is_empty()).await?;
-        let mut streams = [Ends::default(), Ends::default()];
+        let mut streams = [Ends::new(kept), Ends::new(kept)];
         let feed = async {
             if !given.is_empty() && input.write_all(given).await.is_ok() {
                 let _ = input.shutdown().await;
@@ -152,8 +154,8 @@ impl Running {
         let drain = async {
             while let Some(piece) = output.next().await {
                 match piece? {
-                    LogOutput::StdErr { message } => streams[1].push(&message, kept),
-                    other => streams[0].push(&other.into_bytes(), kept),
+                    LogOutput::StdErr { message } => streams[1].push(&message),
+                    other => streams[0].push(&other.into_bytes()),
                 }
             }
             loop {
@@ -165,7 +167,7 @@ impl Running {
         };
         // A harness may have stopped or replaced `timeout`.
         let ended = tokio::time::timeout(timeout + GRACE, async { tokio::join!(feed, drain).1 }).await;
-        Ok((blamed(ended.unwrap_or(Ok(137))).await?, streams.map(|stream| stream.finish(kept))))
+        Ok((blamed(ended.unwrap_or(Ok(137))).await?, streams.map(Ends::finish)))
     }
 
     pub async fn exec(&self, caller: &Caller, line: &str, timeout: Duration) -> Result<Executed, SandboxError> {
@@ -214,29 +216,5 @@ impl Running {
             .await?
             .processes
             .is_some_and(|all| all.len() == 1))
-    }
-}
-
-/// The two ends of a stream.
-#[derive(Default)]
-struct Ends {
-    bytes: Vec<u8>,
-    is_cut: bool,
-}
-
-impl Ends {
-    fn push(&mut self, piece: &[u8], kept: usize) {
-        self.bytes.extend_from_slice(piece);
-        if self.bytes.len() > 2 * kept {
-            self.bytes.drain(kept..self.bytes.len() - kept);
-            self.is_cut = true;
-        }
-    }
-
-    fn finish(mut self, kept: usize) -> Vec<u8> {
-        if self.is_cut {
-            self.bytes.splice(kept..kept, CUT_MARK.bytes());
-        }
-        self.bytes
     }
 }

@@ -3,10 +3,9 @@
 use super::container::{Caller, Running};
 use super::{Docker, assignments};
 use crate::sandbox::entry::{placed_in, taken_from};
-use crate::sandbox::{Entry, Graded, Kind, MAX_FOLDER_BYTES, SandboxError, Script, unavailable};
+use crate::sandbox::{Entry, Graded, Kind, MAX_FOLDER_BYTES, REPORTS, SandboxError, Script, unavailable};
 use bollard::models::{NetworkConnectRequest, NetworkDisconnectRequest};
 
-const REPORTS: &str = "/logs/verifier";
 const MAX_REPORT_BYTES: usize = 1 << 20;
 /// Where servers keep their logs and sockets.
 const LIVE: [&str; 2] = ["/var/log", "/run"];

@@ -1,17 +1,21 @@
 //! The Docker sandbox: a task's own image or compose file, or for a portable task, a likeness of the embedded sandbox.
 
+mod cleanup;
 mod compose;
 mod container;
 mod engine;
 mod grade;
 mod image;
+mod janitor;
 mod portable;
 mod relay;
 
-pub use engine::{Engine, shut_down};
+pub use cleanup::shut_down;
+pub use engine::Engine;
+pub use janitor::{dismiss, serve_if_asked};
 
 use super::entry::placed_in;
-use super::install::{self, FOLDER, Installation};
+use super::install::{self, FOLDER, Installation, Installed};
 use super::once::Once;
 use super::shell::Shell;
 use super::{
@@ -23,10 +27,10 @@ use async_trait::async_trait;
 use bollard::models::{ContainerCreateBody, HostConfig};
 use container::{Caller, Running};
 use grade::Pristine;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
 const MAX_PROCESSES: i64 = 4096;
 
@@ -40,7 +44,7 @@ struct Docker {
     pristine: Arc<Pristine>,
     /// The workspace as the task starts it, once a diff has needed it.
     first_files: Arc<OnceCell<Vec<Entry>>>,
-    installed: Mutex<BTreeSet<String>>,
+    installed: Installed,
 }
 
 pub async fn start(engine: &Arc<Engine>, blueprint: Arc<Blueprint>) -> Result<Arc<dyn Sandbox>, SandboxError> {
@@ -88,7 +92,8 @@ impl Docker {
             container.put_archive(workdir.as_deref().unwrap_or("/"), archive).await?;
         }
         let pristine = PRISTINE.get(&image, async { Pristine::of(&container).await.map(Arc::new) }).await?;
-        let (image_user, first_files, installed) = (config.user.unwrap_or_default(), Arc::default(), Mutex::default());
+        let (image_user, first_files, installed) =
+            (config.user.unwrap_or_default(), Arc::default(), Installed::default());
         let docker = Self { container, blueprint, caller, image, image_user, pristine, first_files, installed };
         if let Some(healthcheck) = &docker.blueprint.container.healthcheck {
             docker.wait_until_healthy(healthcheck).await?;
@@ -133,7 +138,7 @@ impl Docker {
             image_user: self.image_user.clone(),
             pristine: self.pristine.clone(),
             first_files: self.first_files.clone(),
-            installed: Mutex::default(),
+            installed: Installed::default(),
         }
     }
 }
@@ -213,27 +218,24 @@ impl Sandbox for Docker {
 
     async fn install(&self, command: &str) -> Result<String, SandboxError> {
         let installation = Installation::new(&self.image, command);
-        let mut installed = self.installed.lock().await;
-        if !installed.contains(&installation.prefix) {
-            let make = async {
-                let body = ContainerCreateBody {
-                    image: Some(self.image.clone()),
-                    entrypoint: Some(vec![String::new()]),
-                    ..Default::default()
-                };
-                let mut workshop = self.moved_to(Running::start(&self.container.engine, body).await?);
-                workshop.caller = Caller { user: Some("root".into()), ..Caller::default() };
-                installation.run(&workshop).await?;
-                let archive = workshop.container.get_archive(&installation.prefix, install::MAX_BYTES).await?;
-                archive.ok_or_else(|| unavailable("the installation is gone, or larger than 2 GiB"))
+
+        let make = async {
+            let body = ContainerCreateBody {
+                image: Some(self.image.clone()),
+                entrypoint: Some(vec![String::new()]),
+                ..Default::default()
             };
-            let _turn = Installation::turn().await;
-            let archive = installation.packed(make).await?;
+            let mut workshop = self.moved_to(Running::start(&self.container.engine, body).await?);
+            workshop.caller = Caller { user: Some("root".into()), ..Caller::default() };
+            installation.run(&workshop).await?;
+            let archive = workshop.container.get_archive(&installation.prefix, install::MAX_BYTES).await?;
+            archive.ok_or_else(|| unavailable("the installation is gone, or larger than 2 GiB"))
+        };
+        let unpack = |archive| async move {
             self.container.put(&placed_in(FOLDER, Vec::new()), 0).await?;
-            self.container.put_archive(FOLDER, archive).await?;
-            installed.insert(installation.prefix.clone());
-        }
-        Ok(installation.prefix)
+            self.container.put_archive(FOLDER, archive).await
+        };
+        installation.provide(&self.installed, make, unpack).await
     }
 
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError> {

@@ -8,13 +8,13 @@ mod supervisor;
 mod wire;
 
 use super::entry::{placed_in, taken_from};
-use super::install::Installation;
+use super::install::{Installation, Installed};
 use super::{
     Blueprint, Entry, Executed, Graded, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, unavailable,
 };
 use async_trait::async_trait;
 use link::Link;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 use wire::{Command, Frame, Reply, Request};
@@ -57,8 +57,7 @@ fn first_files(blueprint: &Blueprint) -> Vec<Entry> {
 struct Embedded {
     link: Link,
     blueprint: Arc<Blueprint>,
-    /// The prefixes that are in place.
-    installed: tokio::sync::Mutex<BTreeSet<String>>,
+    installed: Installed,
 }
 
 impl Embedded {
@@ -189,25 +188,24 @@ impl Sandbox for Embedded {
     async fn install(&self, command: &str) -> Result<String, SandboxError> {
         let system = std::fs::read_to_string("/etc/os-release").unwrap_or_default() + std::env::consts::ARCH;
         let installation = Installation::new(&system, command);
-        let mut installed = self.installed.lock().await;
-        if !installed.contains(&installation.prefix) {
-            let make = async {
-                let blueprint = Blueprint { hidden: self.blueprint.hidden.clone(), ..Blueprint::default() };
-                let files = first_files(&blueprint);
-                let workshop = Self::start(Arc::new(blueprint), files, true).await?;
-                installation.run(&workshop).await?;
-                let files = workshop.pack(&[&installation.prefix]).await;
-                let files = files.map_err(unavailable)?;
-                Ok(Frame { id: 0, message: (), files }.encode().split_off(size_of::<u64>()))
-            };
-            let _turn = Installation::turn().await;
-            let packed = Frame::<()>::decode(&installation.packed(make).await?);
-            let packed =
-                packed.map_err(|cause| SandboxError::Unavailable(format!("a cached installation: {cause}")))?;
-            self.ask(Request::Unpack, packed.files).await?;
-            installed.insert(installation.prefix.clone());
-        }
-        Ok(installation.prefix)
+
+        let make = async {
+            let blueprint = Blueprint { hidden: self.blueprint.hidden.clone(), ..Blueprint::default() };
+            let files = first_files(&blueprint);
+            let workshop = Self::start(Arc::new(blueprint), files, true).await?;
+            installation.run(&workshop).await?;
+            let files = workshop.pack(&[&installation.prefix]).await;
+            let files = files.map_err(unavailable)?;
+            Ok(Frame { id: 0, message: (), files }.encode().split_off(size_of::<u64>()))
+        };
+        let unpack = |packed: Vec<u8>| async move {
+            let files = Frame::<()>::decode(&packed)
+                .map_err(|cause| unavailable(format!("a cached installation: {cause}")))?
+                .files;
+            drop(packed);
+            self.ask(Request::Unpack, files).await.map(drop)
+        };
+        installation.provide(&self.installed, make, unpack).await
     }
 
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError> {

@@ -4,7 +4,8 @@ use super::cell::Cell;
 use super::{During, VERIFIER_HOME, root};
 use crate::sandbox::embedded::wire::Command;
 use crate::sandbox::embedded::{SCRATCH, WORKSPACE};
-use crate::sandbox::{CUT_MARK, Executed, KEPT_BYTES, PORTABLE_ENV};
+use crate::sandbox::ends::Ends;
+use crate::sandbox::{Executed, KEPT_BYTES, PORTABLE_ENV};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -17,7 +18,6 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-/// How much is kept of each end of a stream.
 /// What a pipe holds, unless its user enlarges it.
 const PIPE_BYTES: usize = 64 << 10;
 
@@ -143,16 +143,14 @@ fn processes() -> Vec<[i32; 3]> {
     std::fs::read_dir(".").into_iter().flatten().flatten().filter_map(describe).collect()
 }
 
-/// One output stream, of which only the two ends are kept.
 struct Stream {
     pipe: Option<PipeReader>,
-    kept: Vec<u8>,
-    cut: bool,
+    kept: Ends,
 }
 
 impl Stream {
     fn new(pipe: PipeReader) -> Self {
-        Self { pipe: Some(pipe), kept: Vec::new(), cut: false }
+        Self { pipe: Some(pipe), kept: Ends::new(KEPT_BYTES) }
     }
 
     /// Takes what is waiting, without blocking. False if there was nothing.
@@ -166,11 +164,7 @@ impl Stream {
             self.pipe = None;
             return false;
         };
-        self.kept.extend_from_slice(&buffer[..count]);
-        if self.kept.len() > 2 * KEPT_BYTES {
-            self.kept.drain(KEPT_BYTES..self.kept.len() - KEPT_BYTES);
-            self.cut = true;
-        }
+        self.kept.push(&buffer[..count]);
         true
     }
 
@@ -189,9 +183,6 @@ impl Stream {
                 }
             });
         }
-        if self.cut {
-            self.kept.splice(KEPT_BYTES..KEPT_BYTES, CUT_MARK.bytes());
-        }
-        String::from_utf8_lossy(&self.kept).into_owned()
+        String::from_utf8_lossy(&self.kept.finish()).into_owned()
     }
 }

@@ -16,7 +16,7 @@ mod tree;
 
 use super::wire::{Command, Frame, Reply, Request};
 use super::{SOLUTION, TESTS, WORKSPACE};
-use crate::sandbox::{Entry, Executed, Kind, MAX_READ_BYTES};
+use crate::sandbox::{Entry, Executed, Kind, MAX_READ_BYTES, REPORTS};
 use cell::Cell;
 use command::Role;
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
@@ -30,7 +30,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 const LOGS: &str = "/logs";
-const REPORTS: &str = "/logs/verifier";
+
 const VERIFIER_HOME: &str = "/logs/home";
 
 /// Names the step that failed, since a system call's own error names nothing.

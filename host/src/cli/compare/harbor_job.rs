@@ -1,11 +1,13 @@
 //! A job folder of Harbor's as one side of `compare`: a `result.json` in the folder of each trial.
 
+use super::name;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::score::{Measured, Sample, Unit};
 use crate::text::clip;
+use crate::trial::verifier::main_reward;
 use clap::ValueEnum;
-use icu_normalizer::ComposingNormalizerBorrowed;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -91,8 +93,8 @@ impl TrialResult {
     fn reward(&self) -> Result<Option<f64>, String> {
         let rewards = self.verifier_result.as_ref().and_then(|result| result.rewards.as_ref());
         let Some(rewards) = rewards.filter(|rewards| !rewards.is_empty()) else { return Ok(None) };
-        match rewards.get("reward").or(rewards.values().next().filter(|_| rewards.len() == 1)) {
-            Some(reward) if (0.0..=1.0).contains(reward) => Ok(Some(*reward)),
+        match main_reward(rewards) {
+            Some(reward) if (0.0..=1.0).contains(&reward) => Ok(Some(reward)),
             Some(reward) => Err(format!("its reward is {reward}; have the task's verifier write one from 0 to 1")),
             None => Err("has several rewards, and none is named `reward`; have the task's verifier write that".into()),
         }
@@ -186,7 +188,7 @@ impl Job {
         if !self.has(unit) {
             return Err(Error::in_file(&self.path, format!("no trial reports its {unit}; choose another --cost")));
         }
-        let name = |text| ComposingNormalizerBorrowed::new_nfc().normalize(text).into_owned();
+
         let mut samples = Vec::new();
         for (trial, reward) in &self.trials {
             let measured = reward.filter(|_| trial.fault().is_none()).zip(trial.cost(unit));

@@ -4,11 +4,11 @@ use crate::error::{Error, Result};
 use crate::text::suggest;
 use std::path::Path;
 
-const CONFIG: &str = include_str!("../../templates/projects/harnest.toml.in");
-const BUILT_IN: &str = include_str!("../../templates/projects/built-in.toml");
+const CONFIG: &str = include_str!("../../../templates/projects/harnest.toml.in");
+const BUILT_IN: &str = include_str!("../../../templates/projects/built-in.toml");
 const AGENTS: [(&str, &str); 2] = [
-    ("mini-swe-agent", include_str!("../../templates/projects/mini-swe-agent.toml")),
-    ("custom", include_str!("../../templates/projects/custom.toml")),
+    ("mini-swe-agent", include_str!("../../../templates/projects/mini-swe-agent.toml")),
+    ("custom", include_str!("../../../templates/projects/custom.toml")),
 ];
 
 pub fn project(agent: Option<&str>, tasks: &Path) -> Result<Vec<(&'static str, Vec<u8>)>> {

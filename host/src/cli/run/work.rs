@@ -1,8 +1,10 @@
 //! `harnest run --workspace`: a spec at real work, on a copy of a folder. It leaves a patch.
 
 use super::origin::{self, Folder, Origin, Work};
-use super::run::Runner;
-use super::{patch, print, print_json};
+use super::patch;
+use super::runner::Runner;
+use crate::cli::out::{BEFORE_FILE, HANDOFF_FILE, PATCH_FILE};
+use crate::cli::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::{calls_sentence, figure};
 use crate::study::{Job, Phase};
@@ -35,7 +37,7 @@ pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<
     let before = match folder.before.clone() {
         Some(before) => before,
         None => {
-            let before = std::path::absolute(out.join("before.tar")).map_err(|cause| Error::io(&out, cause))?;
+            let before = std::path::absolute(out.join(BEFORE_FILE)).map_err(|cause| Error::io(&out, cause))?;
             write_workspace(&before, &environment::entries(&task.environment))?;
             folder.before.insert(before).clone()
         }
@@ -44,7 +46,7 @@ pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<
     let (dir, Runner { config, harness, json, resumes, .. }) = (folder.dir.clone(), runner);
     let desk = Arc::new(Desk {
         resumes,
-        ..Origin::desk(&harness.spec, &config, Work::Workspace(folder), out.join("handoff.json"))?
+        ..Origin::desk(&harness.spec, &config, Work::Workspace(folder), out.join(HANDOFF_FILE))?
     });
     let job = Job { desk: Some(desk.clone()), ..Job::new(&harness, &task, Phase::Run, 1) };
     let trial = lab.run("working", vec![job]).await?.remove(0);
@@ -53,7 +55,7 @@ pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<
         return Err(Error::Failed(format!("the work did not come to an end: {cause}")));
     }
 
-    let file = out.join("changes.patch");
+    let file = out.join(PATCH_FILE);
     let changed = patch::write(&before, &desk.workspace_file(), &file)?;
     let applied = apply && changed && trial.accepted;
     if applied {

@@ -1,5 +1,7 @@
 //! `harnest optimize`: loads and checks a project, runs its study, and reports.
 
+mod ablate;
+
 use super::options::Options;
 use super::progress::{Console, note};
 use super::project::Project;
@@ -49,7 +51,7 @@ pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args
     if let Some(seeds) = seeds {
         let name = format!("seeds-{}", &digest(json!([identity, seeds, ablate]).to_string())[..8]);
         let dir = &out.unwrap_or_else(|| config.dir().join("studies").join(name));
-        return super::ablate::run(project, super::ablate::Plan { seeds, ablate, dir, jobs, json }).await;
+        return ablate::run(project, ablate::Plan { seeds, ablate, dir, jobs, json }).await;
     }
     if dry_run && !pilot {
         return print_forecast(&Forecast::new(config, split).await?, json);
@@ -58,6 +60,7 @@ pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args
         Some(out) => out,
         None => default_folder(config, identity).await,
     };
+    super::out::check(&dir)?;
     let lab = project.lab(Some(&dir), jobs, Arc::new(Console)).await?;
     if pilot {
         let lost = || Error::Failed("every trial of the pilot was lost; `harnest doctor` may show why".into());

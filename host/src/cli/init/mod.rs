@@ -1,5 +1,7 @@
 //! `harnest init`: writes a new project, which is the starter benchmark unless the user has tasks or an agent.
 
+mod presets;
+
 use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::files::write_whole;
@@ -9,9 +11,9 @@ use std::path::{Path, PathBuf};
 
 static TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/starter/tasks");
 const FILES: [(&str, &[u8]); 3] = [
-    ("harnest.toml", include_bytes!("../../starter/harnest.toml")),
-    ("harness.toml", include_bytes!("../../starter/harness.toml")),
-    ("calls.jsonl", include_bytes!("../../starter/calls.jsonl")),
+    ("harnest.toml", include_bytes!("../../../starter/harnest.toml")),
+    ("harness.toml", include_bytes!("../../../starter/harness.toml")),
+    ("calls.jsonl", include_bytes!("../../../starter/calls.jsonl")),
 ];
 
 #[derive(Debug, clap::Args)]
@@ -42,7 +44,7 @@ pub fn run(Args { dir, agent, tasks, json }: Args) -> Result<()> {
     let files = if is_starter {
         FILES.map(|(name, bytes)| (name, bytes.to_vec())).into()
     } else {
-        super::agents::project(agent.as_deref(), &source)?
+        presets::project(agent.as_deref(), &source)?
     };
     let names: Vec<&str> = files.iter().map(|(name, _)| *name).chain(tasks.is_none().then_some("tasks")).collect();
     if let Some(taken) = names.iter().map(|name| dir.join(name)).find(|path| path.symlink_metadata().is_ok()) {

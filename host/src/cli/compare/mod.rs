@@ -1,16 +1,20 @@
 //! `harnest compare`: the gate, on two sets of trials from files.
 
-use super::harbor_job::{Job, Means};
-use super::trials_file::{FILE_NAME, Table};
+mod harbor_job;
+mod table;
+
+use super::trials_file::FILE_NAME;
 use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::{self, figure, quality_text};
 use crate::score::{Comparison, Objective, Rules, Sample, Summary, Unit, alpha_for_query, gate};
 use crate::study::{DB_FILE, Db};
 use crate::text::clip;
+use harbor_job::{Job, Means};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use table::Table;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -215,6 +219,11 @@ fn describe(args: &Args, Outcome { comparison, unit, missing, harbor, .. }: &Out
         notes.extend(means.as_ref().map(|means| means.note(side)));
     }
     format!("{}\n\n{notes}Verdict: {}. {}", table.text(), comparison.verdict, comparison.reason)
+}
+
+/// Names pair the two sides, and macOS may spell an é as two code points.
+fn name(text: &str) -> String {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text).into_owned()
 }
 
 fn quoted(name: &str) -> String {

@@ -1,8 +1,8 @@
 //! `harnest optimize --seeds N --ablate MOVE`: searches of equal budget on one split, with a move and without it.
 
-use super::progress::{Console, note};
-use super::project::Project;
-use super::{print, print_json};
+use crate::cli::progress::{Console, note};
+use crate::cli::project::Project;
+use crate::cli::{print, print_json};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::report::{Table, figure, quality_text};

@@ -1,6 +1,6 @@
 //! What the Harbor agent of `harnest_harbor` starts: one trial, whose commands go to that agent over stdin and stdout.
 
-use super::run::Runner;
+use super::runner::Runner;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::model::Call;

@@ -1,6 +1,6 @@
 //! `harnest show --failures`: a study's failed trials by cause, with an example of each.
 
-use super::{print, print_json};
+use crate::cli::{print, print_json};
 use crate::diagnose::{Category, Cause, Diagnosis, Symptom};
 use crate::error::Result;
 use crate::search::diagnosis_fact;

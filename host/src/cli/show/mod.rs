@@ -1,5 +1,7 @@
 //! `harnest show`: a study's paths, signals and bottleneck, or the trace of one trial.
 
+mod failures;
+
 use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::{self, Table, figure, quality_text};
@@ -64,7 +66,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     if args.failures {
-        return super::failures::show(&db, &args.study, &keys, args.json).await;
+        return failures::show(&db, &args.study, &keys, args.json).await;
     }
 
     let outcome: Option<Outcome> = db.fact("outcome").await?;
