@@ -44,7 +44,7 @@ rustfmt --edition 2024 --check host/templates/rust/*/src/lib.rs plugins/examples
 step "types and unit tests"
 componentize-py --quiet --wit-path wit --world node --world extractor --world move --world policy bindings "$scratch/bindings"
 export MYPYPATH=$root/plugins/python:$scratch/bindings MYPY_CACHE_DIR=$scratch/mypy PYTEST_ADDOPTS="-q -p no:cacheprovider"
-mypy plugins/python plugins/checks 
+mypy plugins/python plugins/checks
 PYTHONPATH=plugins/python pytest plugins/python
 # Each of these is a module named `plugin`, so they cannot share a run.
 for plugin in host/templates/python/*/plugin.py plugins/examples/*/plugin.py; do

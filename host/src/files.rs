@@ -62,6 +62,16 @@ pub fn write_whole_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::i
     write().map_err(|cause| Error::io(path, cause))
 }
 
+/// Waits until no other process holds the file `path`, which is made if need be. Dropping the result lets it go.
+pub fn lock(path: &Path) -> Result<std::fs::File> {
+    let lock = || {
+        path.parent().map(std::fs::create_dir_all).transpose()?;
+        let file = std::fs::File::create(path)?;
+        file.lock().map(|()| file)
+    };
+    lock().map_err(|cause| Error::io(path, cause))
+}
+
 /// Where compiled plugins and quantized weights are kept: `HARNEST_CACHE`, else the user's cache folder.
 pub fn cache_dir() -> Option<PathBuf> {
     std::env::var_os("HARNEST_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("harnest")))

@@ -25,6 +25,7 @@ mod trials_file;
 use crate::error::{Error, Result};
 use crate::text::printable;
 use clap::Parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -105,6 +106,8 @@ impl Command {
 pub fn main() -> ExitCode {
     crate::sandbox::serve_if_asked();
     let command = Command::parse();
+    // Each trial holds a few descriptors, and the usual soft limit would allow only some hundreds at once.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     let result =
         tokio::runtime::Runtime::new().map_err(|cause| Error::Failed(format!("cannot start threads: {cause}")));
     let result = result.and_then(|runtime| {

@@ -140,10 +140,11 @@ pub fn calls_sentence(counts: CallCounts, totals: CallTotals) -> String {
     let mut sentence = format!("Model calls: {} live, {} reused.", counts.live, counts.reused);
     if totals.recorded > 0 {
         let all = totals.recorded + totals.paid;
-        let share = if totals.paid == 0 { format!("All {all}") } else { format!("{} of the {all}", totals.recorded) };
-        sentence += &format!(
-            " {share} of the model's replies were recorded earlier; commands, checks and verifiers really ran."
-        );
+        let share = match totals.paid {
+            0 => format!("All {all} of the model's replies"),
+            _ => format!("{} of the model's {all} replies", totals.recorded),
+        };
+        sentence += &format!(" {share} were recorded earlier; commands, checks and verifiers really ran.");
     }
     if totals.paid > 0 {
         let usd = if totals.usd > 0.0 { format!(", ${}", four_figures(totals.usd)) } else { String::new() };

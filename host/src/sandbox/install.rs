@@ -67,8 +67,13 @@ impl<'a> Installation<'a> {
         static MADE: Once<Result<(), SandboxError>> = Once::new();
         let cache = files::cache_dir().ok_or_else(|| unavailable("there is no cache folder; set HARNEST_CACHE"))?;
         let path = cache.join("installed").join(&self.key);
-        let made =
-            async { if path.exists() { Ok(()) } else { files::write_whole(&path, make.await?).map_err(unavailable) } };
+        let made = async {
+            // Another process may be making it too. Its result must not replace the one that our trials have had.
+            let lock = path.with_extension("lock");
+            let lock = tokio::task::spawn_blocking(move || files::lock(&lock)).await;
+            let _lock = lock.map_err(unavailable)?.map_err(unavailable)?;
+            if path.exists() { Ok(()) } else { files::write_whole(&path, make.await?).map_err(unavailable) }
+        };
         MADE.get(&self.key, made).await?;
         tokio::fs::read(&path).await.map_err(|cause| unavailable(format!("{}: {cause}", path.display())))
     }

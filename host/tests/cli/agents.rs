@@ -95,3 +95,14 @@ fn tasks_come_from_a_git_url_at_a_revision_and_flags_choose_among_them() {
     assert_eq!(["", "#first", "#first:tasks/task-2", "#first --task task-0,*2"].map(count), [2, 3, 1, 2]);
     project.fails("tasks list file:///no/such/repository", 2, &["cannot fetch"]);
 }
+
+#[test]
+fn two_processes_that_need_one_installation_get_the_same() {
+    let project = Project::new();
+    let install = format!("sleep 1; date +%N > stamp # {}", project.path("").display());
+    let node = format!("id = 'agent', uses = 'cli', with.command = 'cat $PREFIX/stamp', with.install = '{install}'");
+    project.tasks(0..1).write("harness.toml", format!("nodes = [{{ {node} }}]"));
+    project.sh("for out in a b; do ($HARNEST run harness.toml --tasks tasks --out $out; $HARNEST show $out run | grep output: > $out.seen) & done; wait");
+    assert!(project.read("a.seen").contains(|c: char| c.is_ascii_digit()));
+    assert_eq!(project.read("a.seen"), project.read("b.seen"));
+}

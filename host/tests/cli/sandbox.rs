@@ -287,3 +287,12 @@ fn tasks_check_passes_a_sound_task_and_names_what_is_wrong_with_others() {
         assert!(json["tasks"][0]["problems"].to_string().contains(problem.unwrap_or("[]")), "{json}");
     }
 }
+
+#[test]
+fn a_command_cannot_reach_the_supervisors_memory_through_its_pid_1_and_keeps_its_limits_and_signals() {
+    as_each_user(|project| {
+        let closed = "! (: </proc/1/mem) && ! (: >/proc/1/mem) && ! cat /proc/1/environ && ! ls /proc/1/root/";
+        let usual = "[ $(ulimit -n) = 1024 ] && grep -Eq '^SigIgn:.*0{7}$' /proc/self/status && [ $(ls /proc/self/fd | wc -l) = 4 ]";
+        assert!(project.succeeds_inside(&format!("{closed} && {usual}")));
+    });
+}

@@ -35,7 +35,7 @@ impl Store {
     pub fn load(&self) -> Result<Engine> {
         let folder = self.folder()?;
         // Another process may be preparing the same model; this one then waits, and finds the work done.
-        let _lock = lock(&folder).map_err(|cause| Error::io(&folder, cause))?;
+        let _lock = files::lock(&folder.join("lock"))?;
         let read = |file| files::read_text(&self.fetch(file, &folder)?, MAX_JSON_BYTES);
         // The small files come first, so that a model we cannot run is refused before gigabytes are fetched.
         let config = Config::parse(&read(CONFIG)?).map_err(|problem| Error::in_file(Path::new(CONFIG), problem))?;
@@ -96,11 +96,4 @@ impl Store {
         self.hub.download(&self.name, file, &target)?;
         Ok(target)
     }
-}
-
-fn lock(folder: &Path) -> std::io::Result<std::fs::File> {
-    std::fs::create_dir_all(folder)?;
-    let file = std::fs::File::create(folder.join("lock"))?;
-    file.lock()?;
-    Ok(file)
 }

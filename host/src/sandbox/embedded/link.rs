@@ -1,13 +1,14 @@
 //! The host's end of the socket to one supervisor. Calls may overlap, and may be dropped half way.
 
 use super::wire::{Frame, Reply, Request};
+use super::{hatch, nursery};
 use crate::sandbox::{Entry, SandboxError};
-use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
+
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
-use std::process::Stdio;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -33,42 +34,23 @@ pub struct Link {
 }
 
 impl Link {
-    /// Starts our own binary again, as a supervisor.
+    /// To a new supervisor.
     pub fn open() -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let socket = UnixStream::from_std(ours)?;
         let (hatch, their_hatch) = UnixDatagram::pair()?;
-        // This path still works after the binary has been replaced on disk.
-        let mut child = tokio::process::Command::new("/proc/self/exe")
-            .arg0(super::SUPERVISOR_NAME)
-            .env_clear()
-            .process_group(0)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(OwnedFd::from(their_hatch))
-            .stderr(Stdio::null())
-            .spawn()?;
+        hatch.set_nonblocking(true)?;
+        nursery::order(theirs, their_hatch)?;
         let (outbox, outgoing) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
-            // If either fails, the callers learn of it from their closed channels.
-            let _ = relay(socket, outgoing).await;
-            let _ = child.wait().await;
-        });
+        // If it fails, the callers learn of it from their closed channels.
+        tokio::spawn(relay(socket, outgoing));
         Ok(Self { outbox, next_id: AtomicU64::new(0), hatch })
     }
 
     /// A descriptor that the supervisor has sent already.
     pub fn take_descriptor(&self) -> io::Result<OwnedFd> {
-        let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
-        let mut buffers = [io::IoSliceMut::new(&mut byte)];
-        let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
-        match recvmsg::<()>(self.hatch.as_raw_fd(), &mut buffers, Some(&mut space), flags)?.cmsgs()?.next() {
-            // SAFETY: the kernel has just made this descriptor, for us alone.
-            Some(ControlMessageOwned::ScmRights(sent)) if sent.len() == 1 => {
-                Ok(unsafe { OwnedFd::from_raw_fd(sent[0]) })
-            }
-            _ => Err(io::ErrorKind::InvalidData.into()),
-        }
+        hatch::receive(&self.hatch).map(|[descriptor]| descriptor)
     }
 
     /// Sends a request that may itself take `allowed`, and waits for its reply.

@@ -1,11 +1,15 @@
-//! The embedded sandbox: Linux namespaces, made by a second copy of our own binary, the supervisor.
+//! The embedded sandbox: Linux namespaces, made by a process of our own for each, the supervisor.
 //!
 //! This is the host's side. It turns each method of `Sandbox` into a request to that supervisor.
 
 mod advice;
+mod hatch;
 mod link;
+mod nursery;
 mod supervisor;
 mod wire;
+
+pub use nursery::serve_if_asked;
 
 use super::entry::{placed_in, taken_from};
 use super::install::{Installation, Installed};
@@ -19,19 +23,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use wire::{Command, Frame, Reply, Request};
 
-/// The program name under which our binary acts as a supervisor.
-const SUPERVISOR_NAME: &str = "harnest-sandbox";
-
 const SCRATCH: &str = "/tmp";
 const TESTS: &str = "/tests";
 const SOLUTION: &str = "/solution";
-
-/// Never returns if this process was started as a supervisor. Call it before any thread exists.
-pub fn serve_if_asked() {
-    if std::env::args_os().next().is_some_and(|name| name == SUPERVISOR_NAME) {
-        supervisor::main();
-    }
-}
 
 /// Whether a sandbox can start and run a command here. The error says what to do.
 pub async fn probe() -> Result<(), String> {

@@ -2,17 +2,19 @@
 //!
 //! Namespaces belong to threads, so each visit to a cell is made by a thread that ends afterwards.
 
+use super::launch::Stack;
 use super::{During, confine, root};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
-use nix::unistd::{self, ForkResult, Pid};
+use nix::unistd::{self, Pid};
 use std::fs::File;
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, RawFd};
 
 /// Dropping it ends its processes.
 pub struct Cell {
-    init: Pid,
+    _init: Init,
     mounts: File,
     pids: File,
 }
@@ -24,10 +26,10 @@ impl Cell {
             unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWPID).during("creating a cell's namespaces")?;
             root::mount_writable("/dev/shm")?;
             furnish()?;
-            let init = start_init()?;
+            let _init = Init::start()?;
             // The current folder is the supervisor's /proc.
             let open = |name| File::open(format!("thread-self/ns/{name}")).during("opening a cell's namespaces");
-            Ok(Self { init, mounts: open("mnt")?, pids: open("pid_for_children")? })
+            Ok(Self { _init, mounts: open("mnt")?, pids: open("pid_for_children")? })
         })
     }
 
@@ -42,14 +44,6 @@ impl Cell {
     }
 }
 
-impl Drop for Cell {
-    fn drop(&mut self) {
-        if kill(self.init, Signal::SIGKILL).is_ok() {
-            let _ = nix::sys::wait::waitpid(self.init, None);
-        }
-    }
-}
-
 fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, work)?;
@@ -57,29 +51,52 @@ fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Re
     })
 }
 
-fn start_init() -> io::Result<Pid> {
-    let (mut report, reporter) = io::pipe()?;
-    // SAFETY: the child makes system calls only. It neither allocates nor locks.
-    let ForkResult::Parent { child } = unsafe { unistd::fork() }.during("starting a cell")? else { init(reporter) };
-    drop(reporter);
-    let mut errno = [0; 4];
-    report.read_exact(&mut errno)?;
-    match i32::from_ne_bytes(errno) {
-        0 => Ok(child),
-        errno => Err(io::Error::from_raw_os_error(errno)).during("mounting a cell's /proc"),
+/// A cell's pid 1. It shares our memory, which commands cannot reach through it: we are not dumpable.
+struct Init {
+    pid: Pid,
+    _stack: Stack,
+}
+
+impl Init {
+    fn start() -> io::Result<Self> {
+        let ((mut report, reporter), mut stack) = (io::pipe()?, Stack::new());
+        let number = reporter.as_raw_fd();
+        let mut work = || init(number);
+        // SAFETY: `init` makes system calls only, `work` lasts until it has reported, and the stack until it is dead.
+        let pid = unsafe { stack.run(0, &mut work) }.during("starting a cell")?;
+        let init = Self { pid, _stack: stack };
+        drop(reporter);
+        let mut errno = [0; 4];
+        report.read_exact(&mut errno)?;
+        match i32::from_ne_bytes(errno) {
+            0 => Ok(init),
+            errno => Err(io::Error::from_raw_os_error(errno)).during("mounting a cell's /proc"),
+        }
     }
 }
 
-/// A cell's pid 1. It handles no signal, so the kernel drops every one that is sent from inside.
-fn init(mut reporter: PipeWriter) -> ! {
+impl Drop for Init {
+    fn drop(&mut self) {
+        if kill(self.pid, Signal::SIGKILL).is_ok() {
+            let _ = nix::sys::wait::waitpid(self.pid, None);
+        }
+    }
+}
+
+/// It handles no signal, so the kernel drops every one that is sent from inside.
+fn init(reporter: RawFd) -> ! {
     let flags = MsFlags::MS_RDONLY | MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
     let ready = unistd::chdir("/")
         .and_then(|()| mount(Some("proc"), "/proc", Some("proc"), flags, None::<&str>))
         // SAFETY: ignoring runs none of our code. It makes the kernel reap the cell's orphans.
         .and_then(|()| unsafe { signal(Signal::SIGCHLD, SigHandler::SigIgn) });
-    let _ = reporter.write_all(&ready.map_or_else(|errno| errno as i32, |_| 0).to_ne_bytes());
+    let errno = ready.map_or_else(|errno| errno as i32, |_| 0);
+    // From its report on, the thread whose local storage it borrows may be gone. Bare system calls that succeed use none.
+    // SAFETY: the pointer is to the four bytes that are written.
+    unsafe { libc::syscall(libc::SYS_write, reporter, &raw const errno, size_of_val(&errno)) };
     confine::close_from(0);
     loop {
-        unistd::pause();
+        // SAFETY: it watches nothing, for ever.
+        unsafe { libc::syscall(libc::SYS_ppoll, 0usize, 0usize, 0usize, 0usize, 0usize) };
     }
 }

@@ -1,6 +1,7 @@
 //! Runs one command in a cell, within limits on its time, its output and what it may use.
 
 use super::cell::Cell;
+use super::launch::Launch;
 use super::{During, VERIFIER_HOME, root};
 use crate::sandbox::embedded::wire::Command;
 use crate::sandbox::embedded::{SCRATCH, WORKSPACE};
@@ -8,14 +9,14 @@ use crate::sandbox::ends::Ends;
 use crate::sandbox::{Executed, KEPT_BYTES, PORTABLE_ENV};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::resource::Resource;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 /// What a pipe holds, unless its user enlarges it.
@@ -34,21 +35,24 @@ pub fn run(cell: &Cell, role: Role, command: &Command, wanted: &PipeReader) -> i
     }
     let started = Instant::now();
     let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
-    let mut child = cell.within(|| spawn(role, command, to_stdout, to_stderr)).during("starting /bin/bash")?;
-    let shell = Pid::from_raw(child.id() as i32);
+    let shell = cell.within(|| spawn(role, command, to_stdout, to_stderr)).during("starting /bin/bash")?;
+
     let mut streams = [Stream::new(stdout), Stream::new(stderr)];
     let finished = watch(shell, &mut streams, wanted, || command.timeout.saturating_sub(started.elapsed()));
     if !matches!(finished, Ok(true)) {
         kill_family(shell);
     }
-    let status = child.wait()?;
+    let mut status = 0;
+    // SAFETY: the pointer is to a live integer. nix's `waitpid` fails on a real-time signal.
+    Errno::result(unsafe { libc::waitpid(shell.as_raw(), &mut status, 0) })?;
+    let status = ExitStatus::from_raw(status);
     let timed_out = !finished?;
     let exit_code = if timed_out { 124 } else { status.code().unwrap_or(128 + status.signal().unwrap_or(0)) };
     let [stdout, stderr] = streams.map(Stream::finish);
     Ok(Executed { exit_code, stdout, stderr, timed_out, seconds: started.elapsed().as_secs_f64() })
 }
 
-fn spawn(role: Role, command: &Command, stdout: PipeWriter, stderr: PipeWriter) -> io::Result<Child> {
+fn spawn(role: Role, command: &Command, stdout: PipeWriter, stderr: PipeWriter) -> io::Result<Pid> {
     // Processes are counted over the whole sandbox, so the verifier still has room when the harness has none.
     // Its home and temporary files are its own, or the harness could plant start-up files there.
     let (processes, home) = match role {
@@ -62,20 +66,20 @@ fn spawn(role: Role, command: &Command, stdout: PipeWriter, stderr: PipeWriter) 
         (Resource::RLIMIT_FSIZE, root::capacity(WORKSPACE)),
         (Resource::RLIMIT_CORE, 0),
     ];
-    let mut bash = std::process::Command::new("/bin/bash");
-    bash.arg0("bash").args(["-c", "--", &command.line]).current_dir(WORKSPACE);
-    bash.env_clear().envs(PORTABLE_ENV).env("HOME", home).env("TMPDIR", home).envs(&command.env);
-    bash.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    let restrict = move || {
-        nix::unistd::setsid()?;
-        for (resource, limit) in limits {
-            let limit = limit.min(getrlimit(resource)?.1);
-            setrlimit(resource, limit, limit)?;
+    let own = command.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let mut env: BTreeMap<_, _> =
+        PORTABLE_ENV.into_iter().chain([("HOME", home), ("TMPDIR", home)]).chain(own).collect();
+    let line = command.line.as_str();
+    let programs: [(&str, &[&str]); 2] = [(line, &[line]), ("/bin/bash", &["bash", "-c", "--", line])];
+    // A verifier's line is its script, which needs no shell around it if it names its interpreter.
+    let programs = match role {
+        Role::Harness => &programs[1..],
+        Role::Verifier => {
+            env.insert("PWD", WORKSPACE);
+            &programs
         }
-        Ok(())
     };
-    // SAFETY: `restrict` makes system calls only.
-    unsafe { bash.pre_exec(restrict) }.spawn()
+    Launch { programs, env, folder: WORKSPACE, limits: &limits, stdout, stderr }.spawn()
 }
 
 /// Gathers output. True if the shell ended by itself; what it left in the background is not waited for.

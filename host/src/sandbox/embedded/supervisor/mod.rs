@@ -1,7 +1,7 @@
 //! The supervisor: the process that makes a sandbox's namespaces and serves the host's requests in them.
 //!
 //! ```text
-//! keeper                   the host's child; makes the namespaces, then only waits
+//! keeper                   the nursery's child; makes the namespaces, then only waits
 //! └ supervisor             pid 1 of the sandbox: when it ends, everything does
 //!   ├ the harness's cell   own pids and mounts
 //!   └ a verifier's cell    own pids and mounts, with /tests and /logs
@@ -11,15 +11,16 @@
 mod cell;
 mod command;
 mod confine;
+mod launch;
 mod root;
 mod tree;
 
 use super::wire::{Command, Frame, Reply, Request};
-use super::{SOLUTION, TESTS, WORKSPACE};
+use super::{SOLUTION, TESTS, WORKSPACE, hatch};
 use crate::sandbox::{Entry, Executed, Kind, MAX_READ_BYTES, REPORTS};
 use cell::Cell;
 use command::Role;
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -147,8 +148,7 @@ impl Supervisor {
             Request::Unpack => tree::unpack(files).map(|()| (Reply::Done, Vec::new()))?,
             Request::Listen => {
                 let listener = std::net::TcpListener::bind(("127.0.0.1", 0))?;
-                let sent = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
-                sendmsg::<()>(libc::STDOUT_FILENO, &[io::IoSlice::new(&[0])], &sent, MsgFlags::empty(), None)?;
+                hatch::send(&io::stdout(), &[listener.as_raw_fd()])?;
                 (Reply::Done, Vec::new())
             }
             Request::Start { .. } | Request::Cancel => return Err(io::ErrorKind::InvalidData.into()),
