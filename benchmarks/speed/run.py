@@ -3,7 +3,8 @@
     pip install -r benchmarks/speed/requirements.txt
     python3 benchmarks/speed/run.py --leaderboard DIR --llama-bench FILE --gguf FILE [PART...]
 
-All parts take about an hour on two cores. Each is saved as it ends, and those left out keep their last figures.
+It needs GNU time. All parts take about an hour on two cores.
+Each is saved as it ends, and those left out keep their last figures.
 """
 
 import argparse

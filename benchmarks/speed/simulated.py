@@ -52,7 +52,7 @@ def simulator(speed: Path, world: World) -> Iterator[Simulator]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_tasks(folder / "tasks", len(world.costs))
-        write_tunable_spec(folder / "harness.toml", world.sizes, "shell", "command")
+        write_tunable_spec(folder / "harness.toml", world.sizes)
         tables = {"costs": world.costs, "chances": named(world.chances), "factors": named(world.factors)}
         (folder / "world.json").write_text(json.dumps(tables))
         command = [str(speed), "simulate", str(folder / "world.json")]

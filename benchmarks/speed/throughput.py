@@ -1,7 +1,6 @@
 """The real binary against a scripted model on loopback: its overhead, its concurrency, and how it scales."""
 
 import json
-import os
 import sqlite3
 import subprocess
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from scaffold import write_tasks, write_tunable_spec
+from scaffold import write_tasks
 
 TASKS = 128
 
@@ -26,32 +25,33 @@ class Ran:
 
 
 def timed(folder: Path, *command: object) -> Ran:
-    """Runs a command that prints JSON. The memory is that of the largest of its processes."""
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    """Runs a command that prints JSON, under GNU time: a child of ours would report our own memory as its peak."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        words = ["time", "--format=%M", f"--output={peak.name}", *map(str, command)]
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
+        done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
         seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} failed: {errors.read()[-2000:].decode()}")
-        return Ran(seconds, usage.ru_maxrss / 1024, json.load(output))
+        if done.returncode:
+            raise RuntimeError(f"{command} failed: {done.stderr[-2000:]}")
+        return Ran(seconds, int(peak.read()) / 1024, json.loads(done.stdout))
+
+
+def write_spec(file: Path, system: str) -> None:
+    """A harness that asks once, and runs the reply."""
+    ask = f"{{ id = 'ask', uses = 'ask', with.system = '{system}' }}"
+    file.write_text(f"nodes = [{ask}, {{ id = 'shell', uses = 'shell' }}]")
 
 
 @contextmanager
 def project(speed: Path, delay: float, tasks: int, more: str = "") -> Iterator[Path]:
-    """A project whose harness asks once and runs the reply, with a model that answers after `delay` seconds."""
+    """A project whose model answers after `delay` seconds."""
     model = subprocess.Popen([speed, "model", str(delay)], stdout=subprocess.PIPE, text=True)
     with model, tempfile.TemporaryDirectory() as scratch:
         try:
             assert model.stdout
             folder = Path(scratch)
             write_tasks(folder / "tasks", tasks)
-            # Its temperature is pinned, so that `tune` changes only the system prompt.
-            shell = "with.temperature = 0\ntune.temperature = [0]\n[[nodes]]\nid = 'shell'\nuses = 'shell'\n"
-            write_tunable_spec(folder / "harness.toml", [1000], "ask", "system", shell)
+            write_spec(folder / "harness.toml", "0")
             (folder / "harnest.toml").write_text(
                 "harness = 'harness.toml'\ntasks = 'tasks'\n[models.default]\nname = 'scripted'\n"
                 f"base_url = '{model.stdout.readline().strip()}'\nmax_in_flight = 1024\n{more}"
@@ -92,9 +92,11 @@ def slow_model(harnest: Path, speed: Path) -> dict[str, float]:
 
 
 def large_study(harnest: Path, speed: Path, specs: int) -> dict[str, float]:
-    """`specs` on 100 search tasks. All are alike, so none leaves early and there is no gate."""
-    search = f"[search]\nmoves = ['tune']\nwidth = {specs - 1}\ngenerations = 1\n"
-    with project(speed, 0, 200, search) as folder:
+    """`specs` on 100 search tasks. They differ in their prompts alone, so none leaves early and there is no gate."""
+    files = [f"{number}.toml" for number in range(1, specs)]
+    with project(speed, 0, 200, f"[search]\nmoves = []\ncandidates = {files}\n") as folder:
+        for file in files:
+            write_spec(folder / file, file)
         optimize = [harnest, "optimize", "--out", "study", "--json"]
         first, resumed = timed(folder, *optimize), timed(folder, *optimize)
         assert resumed.output["model_calls"]["live"] == 0

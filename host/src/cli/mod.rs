@@ -10,6 +10,7 @@ mod init;
 mod optimize;
 mod options;
 mod out;
+mod output;
 mod panel;
 mod plugin;
 mod progress;
@@ -23,10 +24,10 @@ mod tasks;
 mod trials_file;
 
 use crate::error::{Error, Result};
-use crate::text::printable;
+
 use clap::Parser;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use std::io::Write;
+use output::{print, print_json};
 use std::process::ExitCode;
 
 /// Searches for the best structure of a harness around a language model, and tests the winner on tasks it never saw.
@@ -131,20 +132,4 @@ pub fn main() -> ExitCode {
 fn complain(error: &Error) -> u8 {
     progress::note(&format!("harnest: {error}"));
     error.exit_code()
-}
-
-/// Prints a result. A reader that has left, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{}", printable(text)) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::Failed(format!("cannot print the result: {cause}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    // JSON escapes the other control characters itself; these it allows raw, and a terminal may obey them.
-    let escape = |c: char| if c.is_control() && c != '\n' { format!("\\u{:04x}", c as u32) } else { c.to_string() };
-    print(&serde_json::to_string_pretty(value).expect("plain data is JSON").chars().map(escape).collect::<String>())
 }

@@ -9,7 +9,7 @@ use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report;
 use crate::score::detectable_gain;
-use crate::search::Forecast;
+use crate::search::{Forecast, Outcome};
 use crate::study::{CONFIG_FILE, Config, DB_FILE, Db, Identity};
 use crate::text::digest;
 use serde_json::json;
@@ -38,6 +38,13 @@ pub struct Args {
     ablate: Option<String>,
     #[command(flatten)]
     options: Options,
+}
+
+#[derive(serde::Serialize)]
+struct Finished<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    study: String,
 }
 
 pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args) -> Result<()> {
@@ -83,9 +90,7 @@ pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args
     let outcome = project.search(&lab).run(split).await?;
     report::write(&dir, &outcome, &lab.db).await?;
     if json {
-        let mut json = json!(outcome);
-        json["study"] = dir.to_string_lossy().into();
-        return print_json(&json);
+        return print_json(&Finished { outcome: &outcome, study: dir.to_string_lossy().into() });
     }
     print(&format!("{}\n\n{}", report::summary(&outcome), report::whereabouts(&dir)))
 }

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+echo timeout=30 >>client.conf

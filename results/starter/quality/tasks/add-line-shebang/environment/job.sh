@@ -1,0 +1,4 @@
+set -e
+echo fetch
+echo build
+echo done

@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+mkdir backup
+cp report.txt backup/

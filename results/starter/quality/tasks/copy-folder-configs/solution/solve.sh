@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+mkdir saved
+cp etc/*.conf saved/

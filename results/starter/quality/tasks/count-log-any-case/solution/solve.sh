@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -ci failed jobs.log >count.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -c WARN server.log >count.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -ow tea orders.txt | wc -l >count.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+wc -w <story.txt >words.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep ',[0-9]$' parts.csv >low.csv

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep ',sales$' staff.csv >sales.csv

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tail -n +2 books.csv >rows.csv

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+head -n 1 sales.csv >header.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+paste -d , items.txt counts.txt >stock.csv

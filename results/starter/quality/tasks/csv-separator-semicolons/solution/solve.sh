@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tr ';' , <export.txt >export.csv

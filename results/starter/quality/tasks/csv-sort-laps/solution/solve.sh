@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -t , -k 2,2n laps.csv >sorted.csv

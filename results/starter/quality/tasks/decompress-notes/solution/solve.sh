@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gzip -d notes.txt.gz

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gzip -dc app.log.gz | grep ERROR >errors.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+find src -name '*.bak' -delete

@@ -1,0 +1,14 @@
+#!/bin/bash
+export LC_ALL=C
+
+lines() { printf '%s\n' "$@"; }
+exactly() { [ -f "$1" ] && [ "$(cat "$1")" = "$(lines "${@:2}")" ]; }
+
+solved() {
+  [ ! -e a.tmp ] &&
+    [ ! -e b.tmp ] &&
+    exactly tmp.txt 'buy milk' 'call bank' 'fix bike' 'water plants'
+}
+
+mkdir -p /logs/verifier
+if solved; then echo 1; else echo 0; fi >/logs/verifier/reward.txt

@@ -1,0 +1,13 @@
+#!/bin/bash
+export LC_ALL=C
+
+lines() { printf '%s\n' "$@"; }
+exactly() { [ -f "$1" ] && [ "$(cat "$1")" = "$(lines "${@:2}")" ]; }
+
+solved() {
+  exactly clean.txt title 'first part' 'second part' 'the end' &&
+    exactly draft.txt title '' 'first part' '' '' 'second part' 'the end'
+}
+
+mkdir -p /logs/verifier
+if solved; then echo 1; else echo 0; fi >/logs/verifier/reward.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed 's/$/.png/' icons.txt >files.txt

@@ -1,0 +1,4 @@
+#!/bin/sh
+echo start
+echo working
+echo done

@@ -1,0 +1,13 @@
+#!/bin/bash
+export LC_ALL=C
+
+lines() { printf '%s\n' "$@"; }
+exactly() { [ -f "$1" ] && [ "$(cat "$1")" = "$(lines "${@:2}")" ]; }
+
+solved() {
+  [[ $(stat -c %A deploy.sh) == -r?x* ]] &&
+    exactly deploy.sh '#!/bin/sh' 'echo start' 'echo working' 'echo done'
+}
+
+mkdir -p /logs/verifier
+if solved; then echo 1; else echo 0; fi >/logs/verifier/reward.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -n heights.txt | tail -n 1 >max.txt

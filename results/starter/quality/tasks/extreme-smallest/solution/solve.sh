@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -n prices.txt | head -n 1 >min.txt

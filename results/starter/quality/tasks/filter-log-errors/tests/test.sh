@@ -1,0 +1,15 @@
+#!/bin/bash
+export LC_ALL=C
+
+lines() { printf '%s\n' "$@"; }
+trimmed() { sed -E 's/^\s+|\s+$//g; /^$/d' "$1"; }
+exactly() { [ -f "$1" ] && [ "$(cat "$1")" = "$(lines "${@:2}")" ]; }
+holds() { [ -f "$1" ] && [ "$(trimmed "$1")" = "$(lines "${@:2}")" ]; }
+
+solved() {
+  holds errors.txt 'ERROR disk full' 'ERROR no route' &&
+    exactly app.log 'INFO start' 'ERROR disk full' 'WARN slow' 'INFO retry' 'ERROR no route'
+}
+
+mkdir -p /logs/verifier
+if solved; then echo 1; else echo 0; fi >/logs/verifier/reward.txt

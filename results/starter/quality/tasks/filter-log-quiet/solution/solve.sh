@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -v DEBUG run.log >quiet.log

@@ -1,0 +1,4 @@
+#!/bin/sh
+ehco hello
+echo and
+ehco goodbye

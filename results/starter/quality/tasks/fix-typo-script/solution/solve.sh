@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -i 's/ehco/echo/g' greet.sh

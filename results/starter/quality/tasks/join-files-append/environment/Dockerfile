@@ -1,0 +1,4 @@
+FROM debian:bookworm-slim
+WORKDIR /app
+COPY list.txt list.txt
+COPY new.txt new.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tr A-Z a-z <hosts.txt >clean.txt

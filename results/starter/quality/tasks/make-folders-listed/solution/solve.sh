@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+xargs mkdir <teams.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+cat logs/* | grep -c ERROR >total.txt

@@ -1,0 +1,16 @@
+#!/bin/bash
+export LC_ALL=C
+
+lines() { printf '%s\n' "$@"; }
+trimmed() { sed -E 's/^\s+|\s+$//g; /^$/d' "$1"; }
+exactly() { [ -f "$1" ] && [ "$(cat "$1")" = "$(lines "${@:2}")" ]; }
+holds() { [ -f "$1" ] && [ "$(trimmed "$1")" = "$(lines "${@:2}")" ]; }
+
+solved() {
+  holds total.txt 5 &&
+    exactly logs/api.log 'ERROR auth' 'INFO ok' 'ERROR rate' 'INFO ok' &&
+    exactly logs/db.log 'INFO up' 'ERROR lock' 'ERROR disk' 'ERROR sync'
+}
+
+mkdir -p /logs/verifier
+if solved; then echo 1; else echo 0; fi >/logs/verifier/reward.txt

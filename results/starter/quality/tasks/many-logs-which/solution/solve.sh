@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -l panic *.log >found.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep POST web.log | grep 500 >bad.txt

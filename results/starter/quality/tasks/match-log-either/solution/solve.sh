@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -E 'WARN|ERROR' sys.log >issues.txt

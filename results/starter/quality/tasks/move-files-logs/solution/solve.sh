@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+mkdir logs
+mv *.log logs/

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep -m 1 ERROR build.log >first.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+grep login auth.log | tail -n 1 >last.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -n 5p planets.txt >line.txt

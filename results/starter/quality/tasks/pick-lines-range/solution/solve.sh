@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -n 3,6p months.txt >middle.txt

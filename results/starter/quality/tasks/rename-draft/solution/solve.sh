@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+mv draft.txt final.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort codes.txt | uniq -d >repeats.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -i 's/cat/dog/g' pets.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed 's/NAME/Ada/g' template.txt >letter.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -nr scores.txt >ranked.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -n sizes.txt >sorted.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort fruit.txt >sorted.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tr -d 0-9 <labels.txt >plain.txt

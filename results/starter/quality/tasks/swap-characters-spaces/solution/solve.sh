@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tr ' ' _ <titles.txt >slugs.txt

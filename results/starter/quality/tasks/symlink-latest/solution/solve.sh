@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+ln -s v2.txt latest.txt

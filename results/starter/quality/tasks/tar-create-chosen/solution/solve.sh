@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tar -cf data.tar *.csv

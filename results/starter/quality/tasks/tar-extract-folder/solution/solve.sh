@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+mkdir restored
+tar -xzf backup.tar.gz -C restored

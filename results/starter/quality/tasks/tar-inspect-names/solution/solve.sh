@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tar -tzf pack.tar.gz >names.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tar -xzf setup.tar.gz app.conf

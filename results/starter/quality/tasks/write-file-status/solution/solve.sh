@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+mkdir out
+echo ready >out/status.txt

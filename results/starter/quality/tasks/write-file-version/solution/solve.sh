@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+echo 2.4.1 >version.txt
