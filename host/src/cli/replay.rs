@@ -61,20 +61,27 @@ struct Replayer<'a> {
     bundle: Bundle,
     /// How many trials have run again.
     trials: usize,
+    /// Their calls that differed from the recorded ones in a time of day.
+    retimed: u64,
     /// What the replay came to, once it has got that far.
     outcome: Option<Outcome>,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     args.out.as_deref().map(super::out::check).transpose()?;
-    let mut replayer = Replayer { args: &args, bundle: Bundle::open(&args.bundle)?, trials: 0, outcome: None };
+    let mut replayer =
+        Replayer { args: &args, bundle: Bundle::open(&args.bundle)?, trials: 0, retimed: 0, outcome: None };
     let difference = replayer.first_difference().await?;
-    let Replayer { bundle, trials, outcome, .. } = replayer;
+    let Replayer { bundle, trials, retimed, outcome, .. } = replayer;
+    if retimed > 0 {
+        note(&format!("Calls that differ from the recorded ones only in a time of day, as `ls -l` prints: {retimed}."));
+    }
     if args.json {
         print_json(&json!({
             "same": difference.is_none(),
             "difference": difference,
             "trials": trials,
+            "retimed_calls": retimed,
             "verdict": outcome.as_ref().map(|outcome| outcome.verdict),
             "gate": outcome.as_ref().and_then(|outcome| outcome.gate.as_ref()),
             "model_calls": outcome.as_ref().map(|outcome| outcome.model_calls),
@@ -178,6 +185,7 @@ impl Replayer<'_> {
             };
             let replayed = lab.run("trials", jobs).await?;
             self.trials += replayed.len();
+            self.retimed = lab.models().retimed();
             let differs = |(stored, replayed)| between_trials(stored, replayed, project.config.unit());
             same!(batch.iter().zip(&replayed).find_map(differs));
         }

@@ -4,6 +4,7 @@
 mod backend;
 mod call;
 pub mod chat;
+mod clock;
 mod config;
 mod dialect;
 pub mod embedded;

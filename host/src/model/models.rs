@@ -160,6 +160,11 @@ impl Models {
         *lock(&self.0.counts)
     }
 
+    /// In a replay, the calls that had to be matched without the times of day in them.
+    pub fn retimed(&self) -> u64 {
+        self.0.setup.recording.as_ref().map_or(0, Recording::retimed)
+    }
+
     /// Live spend, that of earlier commands included.
     pub fn spent(&self) -> Spent {
         *lock(&self.0.spent)
@@ -209,8 +214,10 @@ impl Models {
         match (stored, recording.as_ref().and_then(|calls| calls.get(&job.key))) {
             // Copied, so that the study stands without the recording.
             (None, Some(recorded)) => self.keep(job, recorded.clone(), None).await.map(Some),
-            (None, None) if recording.as_ref().is_some_and(Recording::is_sealed) => {
-                Err(ModelError::Unavailable("it makes a model call that was not recorded".into()))
+            (None, None) if let Some(sealed) = recording.as_ref().filter(|calls| calls.is_sealed()) => {
+                let retimed = sealed.get_retimed(&self.0.setup.configs[&job.alias].identity(), job.seed, &job.request);
+                let lacking = || ModelError::Unavailable("it makes a model call that was not recorded".into());
+                self.keep(job, retimed.ok_or_else(lacking)?.clone(), None).await.map(Some)
             }
             (stored, _) => Ok(stored),
         }

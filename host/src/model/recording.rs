@@ -1,12 +1,14 @@
 //! A file of earlier model calls (`calls.jsonl`), read once and asked by key.
 
 use super::call::{Call, key_of};
-use super::chat::Reply;
+use super::chat::{Reply, Request};
+use super::clock::timeless_key;
 use crate::error::{Error, Result};
 use crate::text::{clip, printable};
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(super) const MAX_FILE_BYTES: u64 = 2 << 30;
 pub(super) const MAX_LINE_BYTES: u64 = 16 << 20;
@@ -17,11 +19,23 @@ pub struct Recording {
     replies: HashMap<String, Reply>,
     models: HashSet<String>,
     sealed: bool,
+    /// If it is sealed: the keys of the calls that hold a time of day, by their keys without it.
+    timeless: HashMap<String, String>,
+    retimed: AtomicU64,
 }
 
 impl Recording {
     /// Reads one [`Call`] a line. A last line that was cut off, as by a crash while writing, is left out.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::default().read(path)
+    }
+
+    /// As the only source of replies: no model needs a key or a server, and a call that it lacks fails.
+    pub fn sealed(path: Option<&Path>) -> Result<Self> {
+        path.into_iter().try_fold(Self { sealed: true, ..Self::default() }, Self::read)
+    }
+
+    fn read(mut self, path: &Path) -> Result<Self> {
         let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}"));
         let bad_line = |number: u64, problem: &str| {
             let fix = "remove the line, or run with --no-reuse";
@@ -32,7 +46,7 @@ impl Recording {
             return Err(Error::in_file(path, format!("is larger than the limit of {MAX_FILE_BYTES} bytes")));
         }
         let mut reader = BufReader::new(file);
-        let mut recording = Self::default();
+
         let mut bytes = Vec::new();
         let mut cut_off = None;
         for number in 1.. {
@@ -50,7 +64,7 @@ impl Recording {
                 return Err(bad_line(earlier, "ends in the middle of a call, and each call takes one line"));
             }
             match serde_json::from_slice(line) {
-                Ok(call) => recording.add(call).map_err(|problem| bad_line(number, problem))?,
+                Ok(call) => self.add(call).map_err(|problem| bad_line(number, problem))?,
                 Err(error) if error.is_eof() => cut_off = Some(number),
                 Err(error) => {
                     // serde saw this line alone, so the line number that it gives would mislead.
@@ -59,7 +73,7 @@ impl Recording {
                 }
             }
         }
-        Ok(recording)
+        Ok(self)
     }
 
     fn add(&mut self, call: Call) -> Result<(), &'static str> {
@@ -70,6 +84,9 @@ impl Recording {
         let cached = usage.cache_read.saturating_add(usage.cache_write);
         if *seconds < 0.0 || cached > usage.input || usage.input.max(usage.output) > u32::MAX.into() {
             return Err("has a duration or token counts that no call can have");
+        }
+        if let Some(key) = self.sealed.then(|| timeless_key(&call.model, call.seed, &call.request)).flatten() {
+            self.timeless.entry(key).or_insert(call.key.clone());
         }
         self.models.insert(call.model);
         // The first wins, so that adding to a file changes no answer that it already gave.
@@ -85,9 +102,15 @@ impl Recording {
         self.sealed || self.models.contains(identity)
     }
 
-    /// The same, as the only source of replies: no model needs a key or a server, and a call that it lacks fails.
-    pub fn sealed(self) -> Self {
-        Self { sealed: true, ..self }
+    /// The reply to a call that differs from this one in nothing but times of day. Only a sealed recording has any.
+    pub(super) fn get_retimed(&self, identity: &str, seed: u64, request: &Request) -> Option<&Reply> {
+        let reply = self.get(self.timeless.get(&timeless_key(identity, seed, request)?)?)?;
+        self.retimed.fetch_add(1, Relaxed);
+        Some(reply)
+    }
+
+    pub(super) fn retimed(&self) -> u64 {
+        self.retimed.load(Relaxed)
     }
 
     pub(super) fn is_sealed(&self) -> bool {

@@ -118,6 +118,7 @@ pub struct Blueprint {
     /// Variables for every command.
     pub env: BTreeMap<String, String>,
     /// Folders of the host that must stay unseen even if they lie among the system's programs.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub hidden: Vec<PathBuf>,
     pub container: Arc<Container>,
     /// The task's folder, for Harbor to read.

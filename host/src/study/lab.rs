@@ -121,10 +121,10 @@ impl Lab {
         let LabSetup { config, registry, identity, dir, observer, .. } = setup;
         config.check_unit(&setup.models)?;
         let extractors = super::project::load_extractors(config, registry).await?;
-        let recording = config.reuse.as_deref().map(Recording::open).transpose()?;
+
         let recording = match config.replay.is_some_and(Replay::calls_no_model) {
-            true => Some(recording.unwrap_or_default().sealed()),
-            false => recording,
+            true => Some(Recording::sealed(config.reuse.as_deref())?),
+            false => config.reuse.as_deref().map(Recording::open).transpose()?,
         };
         let stored_only = config.replay == Some(Replay::Stored);
         let containers: Vec<_> = setup.tasks.iter().map(|task| &*task.container).collect();

@@ -40,6 +40,21 @@ fn a_bundle_replays_from_a_git_clone_with_no_model_and_fails_once_anything_is_ch
 }
 
 #[test]
+fn a_prompt_may_hold_another_time_of_day_in_a_replay_and_nothing_else_that_varies() {
+    let model = Model::new(|prompt, _| after_feedback(prompt));
+    let replay = |format: &str| {
+        let project = project(&model, 12, "[search]\nmoves = []");
+        let look = format!("{{ id = 'look', uses = 'shell', with.command = 'date \"+{format}\"' }}");
+        project.write("harness.toml", format!("nodes = [{look}, {{ id = 'ask', uses = 'ask' }}]"));
+        project.sh("$HARNEST optimize --out study; $HARNEST export study --out bundle");
+        serde_json::from_slice::<serde_json::Value>(&project.output("replay bundle --json").stdout).unwrap()
+    };
+    let timed = replay("%F %T.%N");
+    assert_eq!(json!([timed["same"], timed["retimed_calls"]]), json!([true, 6]));
+    assert!(replay("%F %T and %N")["difference"].as_str().unwrap().contains("was not recorded"));
+}
+
+#[test]
 fn a_live_replay_repeats_only_the_gate_and_a_timed_study_replays_too() {
     let model = Model::new(|prompt, _| after_feedback(prompt));
     let project = exported(&model, "cost = 'seconds'");
