@@ -121,3 +121,25 @@ fn out_never_replaces_a_file_that_is_no_studys() {
     assert_eq!(project.sh("ls mine; cat mine/*"), "calls.jsonl\npaid for");
     project.write("pages/notes.txt", "").sh("$HARNEST report study --out pages; $HARNEST report study --out pages");
 }
+
+#[test]
+fn sandboxes_that_the_machine_kills_cost_no_reward_and_no_call() {
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let released = std::sync::Mutex::new(released);
+    let model = Model::new(move |prompt, _| {
+        let _ = released.lock().unwrap().recv();
+        right_answer(prompt)
+    });
+    let project = project(&model, 3, "");
+    let run = project.command("run harness.toml --jobs 1 --json").stdout(Stdio::piped()).spawn().unwrap();
+    eventually("the first trial asked the model", || model.count() == 1);
+    project.sh(&format!(
+        "children() {{ cat /proc/$1/task/*/children; }}; nursery=$(children {}); kill -KILL $(children $nursery) $nursery",
+        run.id()
+    ));
+    drop(release);
+    let result: serde_json::Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
+    let rewards: Vec<_> = result["trials"].as_array().unwrap().iter().map(|trial| trial["reward"].as_f64()).collect();
+    assert_eq!((rewards, model.count()), (vec![Some(1.0); 3], 3));
+    assert_eq!(result["model_calls"]["reused"], 1, "the first trial started over");
+}
