@@ -78,3 +78,15 @@ def test_branches_are_refused_unless_a_copy_of_the_workdir_may_be_their_fork(pro
     with pytest.raises(RuntimeError, match=r"exits with 2:(?s:.*)--copy-forks"):
         harnest(project, *command)
     assert harnest(project, *command, "--copy-forks")["quality"] == 1
+
+
+def test_a_tasks_compose_file_gets_no_models_key(project: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in ("MY_KEY", "ANTHROPIC_API_KEY", "PLAIN"):
+        monkeypatch.setenv(name, name.lower())
+    config = project / "harnest.toml"
+    config.write_text(config.read_text().replace("base_url", "api_key_env = 'MY_KEY'\nbase_url"))
+    compose = {"services": {"main": {"environment": ["SEEN=<${MY_KEY:-}|${ANTHROPIC_API_KEY:-}|${PLAIN:-}>"]}}}
+    (project / "tasks/task-0/environment/docker-compose.yaml").write_text(json.dumps(compose))
+    (project / "look.toml").write_text("nodes = [{ id = 'look', uses = 'shell', with.command = 'printenv SEEN' }]")
+    harnest(project, "run", "look.toml", "--task", "task-0", "--runner", "harbor", "--out", "out")
+    assert harnest(project, "show", "out", "task-0")["runs"][0]["trace"][0]["output"]["text"] == "<||plain>"

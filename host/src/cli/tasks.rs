@@ -64,7 +64,7 @@ pub async fn run(args: Args) -> Result<()> {
         Command::Check { target, jobs, placement } => {
             let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
             let set = task::load(&target.dir, &target.selection, |task| placement.obstacle(&task.container))?;
-            check(&set, &placement, jobs, target.json).await
+            check(&set, &Placement { withheld: crate::model::key_variables([]), ..placement }, jobs, target.json).await
         }
     }
 }

@@ -152,6 +152,12 @@ impl ModelConfig {
     }
 }
 
+/// The variables that may hold a key: those of these models, and each provider's usual one.
+pub fn key_variables<'a>(models: impl IntoIterator<Item = &'a ModelConfig>) -> Vec<String> {
+    let usual = Provider::HOSTED.into_iter().filter_map(Provider::key_variable).map(String::from);
+    models.into_iter().filter_map(|model| model.api_key_env.clone()).chain(usual).collect()
+}
+
 /// Some keys are valid names too, but no name has a word as long as a key's random part.
 fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')

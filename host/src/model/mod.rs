@@ -20,7 +20,7 @@ mod tests;
 
 pub use call::{Call, CallStore};
 pub use chat::*;
-pub use config::ModelConfig;
+pub use config::{ModelConfig, key_variables};
 pub use dialect::Dialect;
 pub use models::{CallCounts, LiveNotice, Models, Setup};
 pub use provider::Provider;

@@ -17,6 +17,8 @@ pub enum Provider {
 }
 
 impl Provider {
+    pub(super) const HOSTED: [Self; 4] = [Self::OpenAi, Self::Anthropic, Self::Gemini, Self::OpenRouter];
+
     /// Where it is when the config gives no `base_url`.
     pub(super) fn url(self) -> &'static str {
         match self {

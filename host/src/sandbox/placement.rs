@@ -46,6 +46,9 @@ pub struct Placement {
     /// With --runner harbor, let a branch work in a new environment with a copy of the workdir
     #[arg(long, requires = "runner")]
     pub copy_forks: bool,
+    /// The variables that hold models' keys. Harbor would let a task's compose file read them.
+    #[arg(skip)]
+    pub withheld: Vec<String>,
 }
 
 impl Placement {

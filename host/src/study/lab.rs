@@ -6,9 +6,9 @@ use super::identity::Identity;
 use super::replay::Replay;
 use crate::error::{Error, Result};
 use crate::flow::{Run, Sink};
-use crate::model::{LiveNotice, Models, Recording, Setup, Spent};
+use crate::model::{LiveNotice, Models, Recording, Setup, Spent, key_variables};
 use crate::plugin::Registry;
-use crate::sandbox::Sandboxes;
+use crate::sandbox::{Placement, Sandboxes};
 use crate::score::{Sample, Unit};
 use crate::task::Task;
 use crate::text::{clip, seed_of};
@@ -128,9 +128,10 @@ impl Lab {
         };
         let stored_only = config.replay == Some(Replay::Stored);
         let containers: Vec<_> = setup.tasks.iter().map(|task| &*task.container).collect();
+        let placement = Placement { withheld: key_variables(config.models.values()), ..config.placement.clone() };
         let sandboxes = match stored_only || containers.is_empty() {
             true => Sandboxes::default(),
-            false => Sandboxes::open(&config.placement, &containers).await.map_err(Error::Failed)?,
+            false => Sandboxes::open(&placement, &containers).await.map_err(Error::Failed)?,
         };
         sandboxes.notice.iter().for_each(|notice| observer.note(notice));
 

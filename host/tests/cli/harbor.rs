@@ -1,4 +1,4 @@
-//! Harbor's formats: its job folders as input, and ATIF as output. bridge/tests runs Harbor itself.
+//! Harbor's formats: its job folders as input, and ATIF as output. checks/ runs Harbor itself.
 
 use crate::common::{Model, Project, right_answer};
 use serde_json::{Value, json};

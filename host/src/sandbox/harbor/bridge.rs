@@ -31,8 +31,12 @@ impl Bridge {
         let bridge = if placement.runner == Runner::Agent {
             Self::over(tokio::io::stdin(), tokio::io::stdout(), false)
         } else {
+            let mut harbor = Command::new(PROGRAM);
+            for name in &placement.withheld {
+                harbor.env_remove(name);
+            }
             // In a group of its own, so that after Ctrl-C it lives to stop its environments.
-            let child = Command::new(PROGRAM).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn();
+            let child = harbor.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn();
             let mut child = child.map_err(|cause| {
                 format!("--runner harbor needs `{PROGRAM}` on the path ({cause}); install it with `pip install ./bridge` from harnest's source")
             })?;
