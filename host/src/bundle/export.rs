@@ -2,10 +2,10 @@
 
 use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines};
 use super::plugins::Plugins;
-use super::{CALLS, FACTS, TASKS, tasks, trials};
+use super::{FACTS, TASKS, tasks, trials};
 use crate::error::{Error, Result};
 use crate::files::{write_whole, write_whole_with};
-use crate::report::{self, BEST_FILE, JSON_FILE, MARKDOWN_FILE};
+use crate::report::{self, BEST_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
 use crate::search::{Ledger, Outcome};
 use crate::study::{CONFIG_FILE, Config, Db, Identity};
 use crate::task::Task;
@@ -62,10 +62,10 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &P
     }
     let trials = trials::write(dir, db, &outcome).await?;
     write_facts(dir, db).await?;
-    db.export_calls(&dir.join(CALLS)).await?;
+    db.export_calls(&dir.join(CALLS_FILE)).await?;
     report::write_texts(dir, &outcome)?;
 
-    let records = [CALLS, FACTS, trials::JSON_FILE, trials::CSV_FILE, JSON_FILE, MARKDOWN_FILE, BEST_FILE];
+    let records = [CALLS_FILE, FACTS, trials::JSON_FILE, trials::CSV_FILE, JSON_FILE, MARKDOWN_FILE, BEST_FILE];
     let files = records.iter().map(|file| Ok((file.to_string(), digest_of_lines(&dir.join(file))?)));
     let manifest = Manifest {
         format: FORMAT,
@@ -105,11 +105,10 @@ fn write_project(
     moves.iter_mut().chain(&mut config.plugins.load).for_each(|uses| plugins.relocate(uses));
     plugins.copy(dir)?;
 
-    (config.tasks, config.reuse, config.holdout.tasks) = (Some(TASKS.into()), Some(CALLS.into()), None);
+    (config.tasks, config.reuse, config.holdout.tasks) = (Some(TASKS.into()), Some(CALLS_FILE.into()), None);
     config.select = Default::default();
     // Commands for this machine, which no study runs.
     (config.review.programs, config.review.validate) = Default::default();
-
     config.file = dir.join(CONFIG_FILE);
     write_whole(&config.file, toml::to_string(&config).map_err(|cause| Error::io(&config.file, cause))?)?;
     Ledger::start(&config, &outcome.split)?;

@@ -28,7 +28,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const TASKS: &str = "tasks";
-const CALLS: &str = "calls.jsonl";
 /// What the search learned or decided that its trials do not hold: a name and a value on each line.
 const FACTS: &str = "search.jsonl";
 const MAX_JSON_BYTES: u64 = 1 << 30;

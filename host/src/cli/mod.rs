@@ -24,7 +24,6 @@ mod tasks;
 mod trials_file;
 
 use crate::error::{Error, Result};
-
 use clap::Parser;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use output::{print, print_json};

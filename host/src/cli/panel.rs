@@ -3,7 +3,6 @@
 use super::options::live_models;
 use super::progress::note;
 use crate::error::{Error, Result};
-
 use crate::review::{Answer, Panel, Poll};
 use crate::study::{CONFIG_FILE, Config};
 use clap::builder::NonEmptyStringValueParser;

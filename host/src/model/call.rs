@@ -25,7 +25,12 @@ impl Call {
 
 /// Calls with equal keys are the same call. Changing this outdates every recording.
 pub(super) fn key_of(identity: &str, seed: u64, request: &Request) -> String {
-    crate::text::digest(serde_json::to_vec(&(identity, seed, request)).expect("a request is plain data"))
+    crate::text::digest(key_text(identity, seed, request))
+}
+
+/// All that tells one call from another.
+pub(super) fn key_text(identity: &str, seed: u64, request: &Request) -> String {
+    serde_json::to_string(&(identity, seed, request)).expect("a request is plain data")
 }
 
 #[async_trait]

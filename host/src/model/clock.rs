@@ -1,5 +1,6 @@
 //! Knows a request again when only the time of day in it has moved, as in the output of `ls -l` or `date`.
 
+use super::call::key_text;
 use super::chat::Request;
 use regex::Regex;
 use std::borrow::Cow;
@@ -15,8 +16,7 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A key that leaves the times out. None if the request holds none.
 pub fn timeless_key(identity: &str, seed: u64, request: &Request) -> Option<String> {
-    let whole = serde_json::to_string(&(identity, seed, request)).expect("a request is plain data");
-    match TIME.replace_all(&whole, "\0") {
+    match TIME.replace_all(&key_text(identity, seed, request), "\0") {
         Cow::Owned(masked) => Some(crate::text::digest(masked)),
         Cow::Borrowed(_) => None,
     }

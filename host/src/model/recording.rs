@@ -32,7 +32,11 @@ impl Recording {
 
     /// As the only source of replies: no model needs a key or a server, and a call that it lacks fails.
     pub fn sealed(path: Option<&Path>) -> Result<Self> {
-        path.into_iter().try_fold(Self { sealed: true, ..Self::default() }, Self::read)
+        let empty = Self { sealed: true, ..Self::default() };
+        match path {
+            Some(path) => empty.read(path),
+            None => Ok(empty),
+        }
     }
 
     fn read(mut self, path: &Path) -> Result<Self> {
@@ -46,7 +50,6 @@ impl Recording {
             return Err(Error::in_file(path, format!("is larger than the limit of {MAX_FILE_BYTES} bytes")));
         }
         let mut reader = BufReader::new(file);
-
         let mut bytes = Vec::new();
         let mut cut_off = None;
         for number in 1.. {

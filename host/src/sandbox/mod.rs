@@ -17,7 +17,6 @@ mod shell;
 pub use archive::{from_tar, to_tar};
 #[cfg(not(target_os = "linux"))]
 use elsewhere as embedded;
-
 pub use entry::{Entry, Kind};
 pub use listener::Listener;
 pub use placement::{Choice, Placement, Runner, Sandboxes, interrupt, shut_down};

@@ -121,7 +121,6 @@ impl Lab {
         let LabSetup { config, registry, identity, dir, observer, .. } = setup;
         config.check_unit(&setup.models)?;
         let extractors = super::project::load_extractors(config, registry).await?;
-
         let recording = match config.replay.is_some_and(Replay::calls_no_model) {
             true => Some(Recording::sealed(config.reuse.as_deref())?),
             false => config.reuse.as_deref().map(Recording::open).transpose()?,

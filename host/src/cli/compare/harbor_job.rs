@@ -7,7 +7,6 @@ use crate::score::{Measured, Sample, Unit};
 use crate::text::clip;
 use crate::trial::verifier::main_reward;
 use clap::ValueEnum;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -188,7 +187,6 @@ impl Job {
         if !self.has(unit) {
             return Err(Error::in_file(&self.path, format!("no trial reports its {unit}; choose another --cost")));
         }
-
         let mut samples = Vec::new();
         for (trial, reward) in &self.trials {
             let measured = reward.filter(|_| trial.fault().is_none()).zip(trial.cost(unit));

@@ -3,12 +3,10 @@
 use super::wire::{Frame, Reply, Request};
 use super::{hatch, nursery};
 use crate::sandbox::{Entry, SandboxError};
-
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
-
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

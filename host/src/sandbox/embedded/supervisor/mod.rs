@@ -20,7 +20,6 @@ use super::{SOLUTION, TESTS, WORKSPACE, hatch};
 use crate::sandbox::{Entry, Executed, Kind, MAX_READ_BYTES, REPORTS};
 use cell::Cell;
 use command::Role;
-
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -31,7 +30,6 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 const LOGS: &str = "/logs";
-
 const VERIFIER_HOME: &str = "/logs/home";
 
 /// Names the step that failed, since a system call's own error names nothing.
