@@ -39,15 +39,20 @@ fn reward(reports: &BTreeMap<String, Vec<u8>>) -> Result<f64, String> {
     };
     let content = String::from_utf8_lossy(bytes);
     let content = content.trim_start_matches('\u{feff}').trim();
+    let shown = text::clip(content, 200);
     let (reward, expected) = match name {
         REWARD_JSON => {
-            (from_json(content), "an object with a number from 0 to 1 under \"reward\", or under its only key")
+            let rewards = serde_json::from_str(content).map_err(|cause| {
+                let cause = text::clip(&cause.to_string(), 200);
+                format!("/logs/verifier/{name} must hold a JSON object of numbers only ({cause}), but holds {shown:?}")
+            })?;
+            (main_reward(&rewards), "an object with a number from 0 to 1 under \"reward\", or under its only key")
         }
         _ => (content.parse().ok(), "one number from 0 to 1"),
     };
     reward
         .filter(|reward| (0.0..=1.0).contains(reward))
-        .ok_or_else(|| format!("/logs/verifier/{name} must hold {expected}, but holds {:?}", text::clip(content, 200)))
+        .ok_or_else(|| format!("/logs/verifier/{name} must hold {expected}, but holds {shown:?}"))
 }
 
 /// The older format: solved if no line after pytest's first summary banner reports a failure.
@@ -61,10 +66,6 @@ fn from_pytest(output: &str) -> Result<f64, String> {
         matches!(status, Some("FAILED" | "ERROR" | "XPASS"))
     };
     Ok(f64::from(!lines.any(fails)))
-}
-
-fn from_json(content: &str) -> Option<f64> {
-    main_reward(&serde_json::from_str(content).ok()?)
 }
 
 /// Of a verifier's named rewards, the one called `reward`, or else the only one.
@@ -110,8 +111,17 @@ mod tests {
         for content in ["", "nan", "inf", "0,5", "1\n1", "85", "-1"] {
             assert!(read(&[(REWARD_TEXT, content)]).unwrap_err().contains("one number from 0 to 1"), "{content}");
         }
-        for content in ["1", "{}", r#"{"a": 1, "b": 0}"#, r#"{"reward": "1"}"#] {
+        for content in ["{}", r#"{"a": 1, "b": 0}"#, r#"{"reward": 85}"#] {
             assert!(read(&[(REWARD_JSON, content)]).unwrap_err().contains("an object with a number"), "{content}");
+        }
+        for (content, cause) in [
+            ("1", "invalid type: integer"),
+            (r#"{"reward": "1"}"#, "invalid type: string"),
+            (r#"{"reward": 1, "note": "fine"}"#, "string \"fine\""),
+            (r#"{"reward": 1,}"#, "trailing comma at line 1"),
+        ] {
+            let said = read(&[(REWARD_JSON, content)]).unwrap_err();
+            assert!(said.contains("numbers only") && said.contains(cause), "{said}");
         }
     }
 }
