@@ -1,6 +1,7 @@
 //! Reading users' files within a size limit, and writing ours whole or not at all.
 
 use crate::error::{Error, Result};
+use atomic_write_file::AtomicWriteFile;
 use serde::de::DeserializeOwned;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -49,17 +50,20 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// As [`write_whole`], for contents that are made as they are written.
 pub fn write_whole_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     let write = || -> std::io::Result<()> {
-        let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        let mut file = std::io::BufWriter::new(file);
+        let mut file = std::io::BufWriter::new(draft(path, 0o666)?);
         fill(&mut file)?;
-        file.into_inner()?.persist(path)?;
-        Ok(())
+        file.into_inner()?.commit()
     };
     write().map_err(|cause| Error::io(path, cause))
+}
+
+/// A file that replaces `path` once it is committed. Until then it has no name on Linux, so a kill leaves nothing.
+pub fn draft(path: &Path, mode: u32) -> std::io::Result<AtomicWriteFile> {
+    use atomic_write_file::unix::OpenOptionsExt as _;
+    use std::os::unix::fs::OpenOptionsExt as _;
+    path.parent().map(std::fs::create_dir_all).transpose()?;
+    AtomicWriteFile::options().mode(mode).preserve_mode(false).preserve_owner(false).open(path)
 }
 
 /// Waits until no other process holds the file `path`, which is made if need be. Dropping the result lets it go.
@@ -86,4 +90,24 @@ pub fn unignored(dir: &Path) -> Result<Vec<PathBuf>> {
     let paths =
         walk.filter(|found| !found.as_ref().is_ok_and(|found| found.depth() == 0)).map(|found| found.map(relative));
     paths.collect::<Result<_, _>>().map_err(|cause| Error::in_file(dir, format!("cannot be read: {cause}")))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_being_replaced_leaves_nothing_for_a_kill_to_strand() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("report.json");
+        let seen = || (folder.path().read_dir().unwrap().count(), std::fs::read_to_string(&path).unwrap());
+        write_whole(&path, "old").unwrap();
+        let fill = |file: &mut dyn Write| {
+            file.write_all(b"new").and_then(|()| file.flush())?;
+            assert_eq!(seen(), (1, "old".into()));
+            Ok(())
+        };
+        write_whole_with(&path, fill).unwrap();
+        assert_eq!(seen(), (1, "new".into()));
+    }
 }

@@ -42,6 +42,7 @@ mod files;
 #[cfg(test)]
 mod fuzz;
 mod git;
+mod scratch;
 mod text;
 
 #[doc(hidden)]

@@ -25,7 +25,7 @@ pub fn compile(engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<
     }
     let component = Component::from_binary(engine, bytes)?;
     // A cache that cannot be written only costs the next start some time.
-    let _ = store(&dir, &path, &component.serialize()?).and_then(|()| trim(&dir, MAX_BYTES));
+    let _ = store(&path, &component.serialize()?).and_then(|()| trim(&dir, MAX_BYTES));
     Ok(component)
 }
 
@@ -43,14 +43,11 @@ fn is_ours_alone(file: &Metadata) -> bool {
     file.uid() == unsafe { libc::geteuid() } && file.mode() & 0o022 == 0
 }
 
-fn store(dir: &Path, path: &Path, code: &[u8]) -> std::io::Result<()> {
-    std::fs::create_dir_all(dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+/// The commit syncs, as it must: after a power cut, a file with holes in it would be run.
+fn store(path: &Path, code: &[u8]) -> std::io::Result<()> {
+    let mut file = crate::files::draft(path, 0o600)?;
     file.write_all(code)?;
-    // After a power cut, a file with holes in it would be run.
-    file.as_file().sync_data()?;
-    file.persist(path)?;
-    Ok(())
+    file.commit()
 }
 
 fn trim(dir: &Path, max_bytes: u64) -> std::io::Result<()> {
@@ -78,7 +75,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         for (name, used) in [("a", 2), ("b", 1), ("c", 3)] {
             let path = dir.path().join(name);
-            store(dir.path(), &path, &[0; 10]).unwrap();
+            store(&path, &[0; 10]).unwrap();
             File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(used)).unwrap();
         }
         let kept = |max_bytes| {

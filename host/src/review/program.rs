@@ -1,8 +1,8 @@
 //! Runs the user's own commands on this machine: reviewers, and the project's validation.
 
 use crate::error::{Error, Result};
+use crate::scratch::Scratch;
 use crate::text::clip;
-use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 use tokio::io::AsyncReadExt;
@@ -13,7 +13,7 @@ const MAX_REPLY_BYTES: u64 = 4 << 20;
 /// Runs `$1` with the prompt on stdin, and kills all that it started once our end of the real stdin closes.
 /// That happens when it ends, at its timeout, and if harnest is killed.
 const ON_A_LEASH: &str = r#"exec 3<&0 <"$HARNEST_PROMPT_FILE"
-(read -r _ <&3; rm -f "$HARNEST_PROMPT_FILE"; kill -KILL 0) >/dev/null 2>&1 &
+(read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 &
 exec sh -c "$1" 3<&-"#;
 
 fn shell(dir: &Path) -> Command {
@@ -28,14 +28,15 @@ fn shell(dir: &Path) -> Command {
 /// What a reviewer printed. Dropping the future kills it.
 pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<String, String> {
     let run = async {
-        let (mut question, complaints) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
-        question.write_all(prompt.as_bytes())?;
+        let scratch = Scratch::new()?;
+        let [question, complaints] = ["prompt", "stderr"].map(|name| scratch.path().join(name));
+        std::fs::write(&question, prompt)?;
         let mut child = shell(dir)
             .args([ON_A_LEASH, "sh", command])
-            .env("HARNEST_PROMPT_FILE", question.path())
+            .env("HARNEST_PROMPT_FILE", question)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(complaints.reopen()?)
+            .stderr(std::fs::File::create(&complaints)?)
             .process_group(0)
             .spawn()?;
         let (leash, stdout) = (child.stdin.take(), child.stdout.take().expect("stdout is piped"));
@@ -46,7 +47,7 @@ pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<Strin
         let mut reply = Vec::new();
         let read = async { stdout.take(MAX_REPLY_BYTES).read_to_end(&mut reply).await };
         let (status, _) = tokio::try_join!(ended, read)?;
-        std::io::Result::Ok((status, reply, std::fs::read(complaints.path())?))
+        std::io::Result::Ok((status, reply, std::fs::read(complaints)?))
     };
     let (status, reply, complaints) = run.await.map_err(|cause| format!("it could not be run: {cause}"))?;
     if reply.len() as u64 == MAX_REPLY_BYTES {

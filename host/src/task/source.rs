@@ -3,6 +3,7 @@
 use super::Task;
 use crate::error::{Error, Result};
 use crate::git::git;
+use crate::scratch::Scratch;
 use crate::text::{digest, suggest};
 use globset::GlobBuilder;
 use serde::{Deserialize, Serialize};
@@ -93,16 +94,16 @@ pub(super) fn checkout(source: &Path) -> Result<PathBuf> {
     let (all, revision) = (cache.join("tasks"), if revision.is_empty() { "HEAD" } else { revision });
     let dir = all.join(&digest(format!("{url}#{revision}"))[..16]);
     if !dir.exists() {
-        let new = std::fs::create_dir_all(&all)
-            .and_then(|()| tempfile::tempdir_in(&all))
+        let scratch = std::fs::create_dir_all(&all)
+            .and_then(|()| Scratch::new_in(&all))
             .map_err(|cause| Error::io(&all, cause))?;
-        git(new.path(), ["init", "--quiet"])?;
-        git(new.path(), ["fetch", "--quiet", "--depth=1", "--", url, revision])
+        git(scratch.path(), ["init", "--quiet", "new"])?;
+        let new = scratch.path().join("new");
+        git(&new, ["fetch", "--quiet", "--depth=1", "--", url, revision])
             .map_err(|cause| Error::Input(format!("cannot fetch the tasks; write URL[#REVISION[:FOLDER]]. {cause}")))?;
-        git(new.path(), ["-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD"])?;
+        git(&new, ["-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD"])?;
         // Another process may have got there first.
-        std::fs::rename(new.path(), &dir)
-            .or_else(|cause| if dir.exists() { Ok(()) } else { Err(Error::io(&dir, cause)) })?;
+        std::fs::rename(&new, &dir).or_else(|cause| if dir.exists() { Ok(()) } else { Err(Error::io(&dir, cause)) })?;
     }
     Ok(if folder.is_empty() && dir.join("tasks").is_dir() { dir.join("tasks") } else { dir.join(folder) })
 }

@@ -1,20 +1,14 @@
 //! Kills, interrupts, a full disk and a second process.
 
-use crate::common::{Model, Project, eventually, right_answer};
+use crate::common::{ASK_THEN_SHELL, CACHE, Model, Project, eventually, right_answer};
 use crate::optimize::{after_feedback, findings, project};
 use rand::{RngExt, SeedableRng};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-fn start(project: &Project, args: &str) -> Child {
+fn start(project: &Project, mut command: Command) -> Child {
     std::fs::create_dir_all(project.path("tmp")).unwrap();
-    project
-        .command(args)
-        .env("TMPDIR", project.path("tmp"))
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
+    command.env("TMPDIR", project.path("tmp")).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 /// `HARNEST_KILLS=100` gives the long form.
@@ -29,7 +23,7 @@ fn after_kills_at_random_moments_a_study_ends_as_an_unbroken_one_and_pays_again_
 
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
     for kill in 0..kills {
-        let mut study = start(&project, &format!("optimize --out study --jobs {JOBS}"));
+        let mut study = start(&project, project.command(&format!("optimize --out study --jobs {JOBS}")));
         // Every fourth falls at any time from the start. The others fall soon after a call, all through the study.
         if kill % 4 > 0 {
             eventually("the study got further", || {
@@ -56,7 +50,7 @@ fn ctrl_c_ends_a_study_and_its_sandboxes_and_says_how_to_go_on_and_a_second_proc
     let project = project(&model, 12, "");
     let is_sleeping =
         || !project.sh(&format!("grep -als '^{}' /proc/[0-9]*/cmdline || true", mark.replace(' ', "."))).is_empty();
-    let study = start(&project, "optimize --out study");
+    let study = start(&project, project.command("optimize --out study"));
     eventually("a command ran", is_sleeping);
     project.fails("optimize --out study", 2, &["another harnest is working on this study"]);
 
@@ -67,6 +61,62 @@ fn ctrl_c_ends_a_study_and_its_sandboxes_and_says_how_to_go_on_and_a_second_proc
     eventually("the sandboxes ended", || !is_sleeping());
     assert!(project.text("show study").contains("No trial has finished"), "an interrupted trial is not scored");
     assert_eq!(project.sh("ls -A tmp"), "");
+}
+
+/// Each stand-in stalls at the moment when harnest has files in a temporary folder.
+#[test]
+fn no_temporary_folder_outlives_ctrl_c_or_a_kill() {
+    const STALL: &str = "touch $BUSY; while kill -0 $PPID; do sleep 0.1; done; exit 1";
+    let project = Project::new();
+    let (busy, stalls) = (project.path("busy"), project.path("model-stalls"));
+    let model = Model::new(move |prompt, _| {
+        if stalls.exists() {
+            std::fs::write(&busy, "").unwrap();
+            eventually("the test went on", || !busy.exists());
+        }
+        format!("```bash\necho {} > out.txt\n```", prompt.len())
+    });
+    project.tasks(0..1).write("harness.toml", ASK_THEN_SHELL).write("tasks/task-0/solution/solve.sh", "true");
+    project.write("tasks/task-0/environment/Dockerfile", "FROM debian:bookworm-slim");
+    project.config(&model, &format!("[review.programs.slow]\ncommand = '{STALL}'"));
+    let git = format!(r#"case "$*" in *fetch*|*"-- a b") {STALL};; esac; PATH=${{PATH#*:}} exec git "$@""#);
+    let harbor = format!(
+        r#"while read -r line; do case $line in *'"upload"'*) {STALL};; esac; sed 's/^{{/{{"exit_code":0,/' <<<$line; done"#
+    );
+    project
+        .write("bin/git", format!("#!/bin/bash\n{git}"))
+        .write("bin/harnest-harbor", format!("#!/bin/bash\n{harbor}"));
+    project.sh(
+        "chmod +x bin/*; mkdir work tmp; echo 1 >work/a; git init -q; git add work; git commit -qm one; echo 2 >work/a",
+    );
+
+    let cache = project.path("cache");
+    project.sh(&format!("mkdir -p cache/tasks; ln -s '{}' cache", CACHE.join("compiled").display()));
+    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
+    let left = || project.sh("find tmp cache/tasks -mindepth 1");
+    for args in [
+        "review",
+        "tasks list file:///tasks.git",
+        "run harness.toml --workspace work --instruction Write.",
+        "tasks check tasks --runner harbor",
+        "plugin check ask --model scripted",
+    ] {
+        if args.starts_with("plugin") {
+            project.write("model-stalls", "");
+        }
+        for signal in ["INT", "KILL"] {
+            let mut command = project.command(args);
+            command.env("PATH", &path).env("BUSY", project.path("busy")).env("HARNEST_CACHE", &cache);
+            let mut harnest = start(&project, command);
+            eventually("a stand-in stalled", || project.path("busy").exists() || harnest.try_wait().unwrap().is_some());
+            assert!(harnest.try_wait().unwrap().is_none(), "{args}: {:?}", harnest.wait_with_output());
+            assert_ne!(left(), "", "{args} had no temporary files to leave");
+            project.sh(&format!("kill -{signal} {}", harnest.id()));
+            harnest.wait().unwrap();
+            eventually(&format!("`{args}` left nothing after SIG{signal}"), || left().is_empty());
+            project.sh("rm busy");
+        }
+    }
 }
 
 #[test]

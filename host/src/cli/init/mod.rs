@@ -52,7 +52,8 @@ pub fn run(Args { dir, agent, tasks, json }: Args) -> Result<()> {
     }
     std::fs::create_dir_all(&dir).map_err(|cause| Error::in_file(&dir, format!("cannot be made a folder: {cause}")))?;
     if tasks.is_none() {
-        write_tasks(&TASKS, &dir.join("tasks"))?;
+        let to = dir.join("tasks");
+        write_tasks(&TASKS, &to).map_err(|cause| Error::io(&to, cause))?;
     }
     for (name, contents) in &files {
         write_whole(&dir.join(name), contents)?;
@@ -71,17 +72,18 @@ pub fn run(Args { dir, agent, tasks, json }: Args) -> Result<()> {
     })
 }
 
-fn write_tasks(from: &Dir, to: &Path) -> Result<()> {
+/// Plain writes, since these replace nothing, and syncing each of some 600 files is slow.
+fn write_tasks(from: &Dir, to: &Path) -> std::io::Result<()> {
+    std::fs::create_dir(to.join(from.path()))?;
     for entry in from.entries() {
         match entry {
             DirEntry::Dir(dir) => write_tasks(dir, to)?,
             DirEntry::File(file) => {
                 let path = to.join(file.path());
-                write_whole(&path, file.contents())?;
+                std::fs::write(&path, file.contents())?;
                 // Embedding loses modes. Only the verifiers and solutions have one.
                 if path.ends_with("tests/test.sh") || path.ends_with("solution/solve.sh") {
-                    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))
-                        .map_err(|cause| Error::io(&path, cause))?;
+                    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
                 }
             }
         }

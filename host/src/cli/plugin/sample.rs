@@ -6,6 +6,7 @@ use crate::flow::{Caps, Context, Input, Run, Scope, Sink};
 use crate::model::Models;
 use crate::plugin::{Configured, Kind, Registry};
 use crate::sandbox::Sandboxes;
+use crate::scratch::Scratch;
 use crate::search::{Novelty, Subject};
 use crate::spec::Spec;
 use crate::study::Config;
@@ -176,7 +177,7 @@ impl Sample<'_> {
     }
 
     async fn run(&self, harness: Harness) -> Result<(Arc<Task>, Vec<Run>)> {
-        let dir = tempfile::tempdir().map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
+        let dir = Scratch::new().map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
         let folder = dir.path().join("sample");
         TASK.iter().try_for_each(|(file, content)| write_whole(&folder.join(file), content))?;
         let task = task::load(&folder, &Default::default(), |_| None)?.tasks.remove(0);

@@ -5,6 +5,7 @@
 use crate::error::{Error, Result};
 use crate::files::{unignored, write_whole};
 use crate::git;
+use crate::scratch::Scratch;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
@@ -19,7 +20,7 @@ fn plain_git(dir: &Path) -> Command {
 /// Writes the patch from one tar file to another, without new files that `.gitignore` names. False if it is empty.
 pub fn write(before: &Path, after: &Path, patch: &Path) -> Result<bool> {
     let failed = |cause: std::io::Error| Error::io(patch, cause);
-    let scratch = tempfile::tempdir().map_err(failed)?;
+    let scratch = Scratch::new().map_err(failed)?;
     let [old, all, new] = ["a", "all", "b"].map(|name| scratch.path().join(name));
     for (archive, folder) in [(before, &old), (after, &all)] {
         std::fs::create_dir(folder)

@@ -37,10 +37,8 @@ impl Hub {
     pub fn download(&self, repo: &str, file: &str, target: &Path) -> Result<()> {
         let url = format!("{}/{repo}/resolve/main/{file}", self.endpoint.trim_end_matches('/'));
         let download = || -> Result<(), Box<dyn std::error::Error>> {
-            let draft = target.with_extension("part");
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(stream(&url, file, &draft))?;
-            Ok(std::fs::rename(draft, target)?)
+            runtime.block_on(stream(&url, file, target))
         };
         download().map_err(|error| {
             let causes: Vec<String> =
@@ -60,16 +58,16 @@ pub fn is_repo(name: &str) -> bool {
     name.split_once('/').is_some_and(|(owner, model)| is_word(owner) && is_word(model))
 }
 
-async fn stream(url: &str, label: &str, draft: &Path) -> Result<(), Box<dyn std::error::Error>> {
+async fn stream(url: &str, label: &str, target: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let client = reqwest::Client::builder().connect_timeout(Duration::from_secs(30)).read_timeout(PATIENCE).build()?;
     let mut response = client.get(url).send().await?.error_for_status()?;
     let bar = response.content_length().map_or_else(ProgressBar::no_length, ProgressBar::new);
     let style = ProgressStyle::with_template("Downloading {msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")?;
     let bar = bar.with_style(style).with_message(label.to_owned()).with_finish(ProgressFinish::AndClear);
-    let mut file = std::fs::File::create(draft)?;
+    let mut file = crate::files::draft(target, 0o666)?;
     while let Some(chunk) = response.chunk().await? {
         file.write_all(&chunk)?;
         bar.inc(chunk.len() as u64);
     }
-    Ok(file.sync_all()?)
+    Ok(file.commit()?)
 }

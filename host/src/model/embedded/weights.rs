@@ -7,6 +7,7 @@ use super::llama::{Llama, Source};
 use super::matrix::{Matrix, Shape};
 use super::simd::{LANES, Lanes};
 use crate::error::{Error, Result};
+use atomic_write_file::AtomicWriteFile;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use safetensors::{Dtype, SafeTensors};
@@ -24,15 +25,10 @@ pub fn convert(config: Config, checkpoint: &Path, target: &Path) -> Result<Llama
     let bytes = unsafe { memmap2::Mmap::map(&file) }.map_err(|cause| Error::io(checkpoint, cause))?;
     let tensors = SafeTensors::deserialize(&bytes)
         .map_err(|cause| Error::in_file(checkpoint, format!("is not a whole safetensors file: {cause}")))?;
-    let draft = target.with_extension("part");
-    let output = File::create(&draft).map_err(|cause| Error::io(&draft, cause))?;
-    let mut converter = Converter { checkpoint, tensors, draft: &draft, output };
+    let output = crate::files::draft(target, 0o666).map_err(|cause| Error::io(target, cause))?;
+    let mut converter = Converter { checkpoint, tensors, target, output };
     let llama = Llama::load(config, &mut converter)?;
-    converter
-        .output
-        .sync_all()
-        .and_then(|()| std::fs::rename(&draft, target))
-        .map_err(|cause| Error::io(target, cause))?;
+    converter.output.commit().map_err(|cause| Error::io(target, cause))?;
     Ok(llama)
 }
 
@@ -44,8 +40,8 @@ pub fn read(config: Config, path: &Path) -> Result<Llama> {
 struct Converter<'a> {
     checkpoint: &'a Path,
     tensors: SafeTensors<'a>,
-    draft: &'a Path,
-    output: File,
+    target: &'a Path,
+    output: AtomicWriteFile,
 }
 
 impl Converter<'_> {
@@ -65,7 +61,7 @@ impl Converter<'_> {
     }
 
     fn write(&mut self, array: &[impl Pod]) -> Result<()> {
-        self.output.write_all(cast_slice(array)).map_err(|cause| Error::io(self.draft, cause))
+        self.output.write_all(cast_slice(array)).map_err(|cause| Error::io(self.target, cause))
     }
 }
 

@@ -9,6 +9,7 @@ use super::{
     Blueprint, CUT_MARK, Entry, Executed, Graded, KEPT_BYTES, Listener, Sandbox, SandboxError, Script, exports, quote,
     unavailable,
 };
+use crate::scratch::Scratch;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -51,7 +52,7 @@ impl Harbor {
 impl Shell for Harbor {
     async fn pipe(&self, script: &str, input: &[u8]) -> Result<Vec<u8>, SandboxError> {
         let (folder, name) =
-            (tempfile::tempdir().map_err(unavailable)?, format!("/tmp/harnest-{}", self.bridge.new_number()));
+            (Scratch::new().map_err(unavailable)?, format!("/tmp/harnest-{}", self.bridge.new_number()));
         let (local, mut source) = (folder.path().join("data"), "/dev/null".to_owned());
         if !input.is_empty() {
             source = format!("{name}.in");
