@@ -4,25 +4,33 @@ use crate::error::{Error, Result};
 use crate::scratch::Scratch;
 use crate::text::clip;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use tokio::io::AsyncReadExt;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 const MAX_REPLY_BYTES: u64 = 4 << 20;
 
-/// Runs `$1` with the prompt on stdin, and kills all that it started once our end of the real stdin closes.
+/// Runs `$1` with the file `$2` on stdin, and kills all that it started once our end of the real stdin closes.
 /// That happens when it ends, at its timeout, and if harnest is killed.
-const ON_A_LEASH: &str = r#"exec 3<&0 <"$HARNEST_PROMPT_FILE"
+/// Its process group is not the terminal's, so without the trap, using the terminal would suspend it for good.
+const ON_A_LEASH: &str = r#"exec 3<&0 <"$2"
+trap '' TTIN TTOU
 (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 &
 exec sh -c "$1" 3<&-"#;
 
-fn shell(dir: &Path) -> Command {
+fn on_a_leash(command: &str, dir: &Path, input: &Path) -> Command {
     let mut shell = Command::new("sh");
-    shell.current_dir(dir).arg("-c");
+    shell.current_dir(dir).args(["-c", ON_A_LEASH, "sh", command]).arg(input).stdin(Stdio::piped()).process_group(0);
     for name in crate::git::VARIABLES {
         shell.env_remove(name);
     }
     shell
+}
+
+/// `Child::wait` alone would close stdin at once.
+async fn ended(mut child: Child) -> std::io::Result<ExitStatus> {
+    let _leash = child.stdin.take();
+    child.wait().await
 }
 
 /// What a reviewer printed. Dropping the future kills it.
@@ -31,22 +39,15 @@ pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<Strin
         let scratch = Scratch::new()?;
         let [question, complaints] = ["prompt", "stderr"].map(|name| scratch.path().join(name));
         std::fs::write(&question, prompt)?;
-        let mut child = shell(dir)
-            .args([ON_A_LEASH, "sh", command])
-            .env("HARNEST_PROMPT_FILE", question)
-            .stdin(Stdio::piped())
+        let mut child = on_a_leash(command, dir, &question)
+            .env("HARNEST_PROMPT_FILE", &question)
             .stdout(Stdio::piped())
             .stderr(std::fs::File::create(&complaints)?)
-            .process_group(0)
             .spawn()?;
-        let (leash, stdout) = (child.stdin.take(), child.stdout.take().expect("stdout is piped"));
-        let ended = async move {
-            let _leash = leash;
-            child.wait().await
-        };
+        let stdout = child.stdout.take().expect("stdout is piped");
         let mut reply = Vec::new();
         let read = async { stdout.take(MAX_REPLY_BYTES).read_to_end(&mut reply).await };
-        let (status, _) = tokio::try_join!(ended, read)?;
+        let (status, _) = tokio::try_join!(ended(child), read)?;
         std::io::Result::Ok((status, reply, std::fs::read(complaints)?))
     };
     let (status, reply, complaints) = run.await.map_err(|cause| format!("it could not be run: {cause}"))?;
@@ -62,6 +63,7 @@ pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<Strin
 
 /// Whether the project's validation passes. All its output goes to stderr.
 pub async fn validate(command: &str, dir: &Path) -> Result<bool> {
-    let status = shell(dir).arg(command).stdin(Stdio::null()).stdout(std::io::stderr()).status().await;
-    Ok(status.map_err(|cause| Error::Failed(format!("cannot run the validation: {cause}")))?.success())
+    let run =
+        async { ended(on_a_leash(command, dir, Path::new("/dev/null")).stdout(std::io::stderr()).spawn()?).await };
+    Ok(run.await.map_err(|cause| Error::Failed(format!("cannot run the validation: {cause}")))?.success())
 }

@@ -11,6 +11,10 @@ fn start(project: &Project, mut command: Command) -> Child {
     command.env("TMPDIR", project.path("tmp")).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
+fn is_running(project: &Project, command: &str) -> bool {
+    !project.sh(&format!("grep -als '^{}' /proc/[0-9]*/cmdline || true", command.replace(' ', "."))).is_empty()
+}
+
 /// `HARNEST_KILLS=100` gives the long form.
 #[test]
 fn after_kills_at_random_moments_a_study_ends_as_an_unbroken_one_and_pays_again_only_for_calls_in_flight() {
@@ -48,8 +52,7 @@ fn ctrl_c_ends_a_study_and_its_sandboxes_and_says_how_to_go_on_and_a_second_proc
     let reply = format!("```bash\n{mark}\n```");
     let model = Model::new(move |_, _| reply.clone());
     let project = project(&model, 12, "");
-    let is_sleeping =
-        || !project.sh(&format!("grep -als '^{}' /proc/[0-9]*/cmdline || true", mark.replace(' ', "."))).is_empty();
+    let is_sleeping = || is_running(&project, &mark);
     let study = start(&project, project.command("optimize --out study"));
     eventually("a command ran", is_sleeping);
     project.fails("optimize --out study", 2, &["another harnest is working on this study"]);
@@ -61,6 +64,23 @@ fn ctrl_c_ends_a_study_and_its_sandboxes_and_says_how_to_go_on_and_a_second_proc
     eventually("the sandboxes ended", || !is_sleeping());
     assert!(project.text("show study").contains("No trial has finished"), "an interrupted trial is not scored");
     assert_eq!(project.sh("ls -A tmp"), "");
+}
+
+#[test]
+fn nothing_that_a_reviewer_or_the_validation_started_outlives_ctrl_c_or_a_kill() {
+    let mark = format!("sleep 300.{}", std::process::id());
+    let (project, model) = (Project::new(), Model::new(|_, _| String::new()));
+    project.sh("echo 1 >a; git init -q; git add a; git commit -qm one; echo 2 >a");
+    for key in ["[review.programs.slow]\ncommand", "[review]\nvalidate"] {
+        project.config(&model, &format!("{key} = '{mark} & wait'"));
+        for signal in ["INT", "KILL"] {
+            let mut harnest = start(&project, project.command("review"));
+            eventually("the command ran", || is_running(&project, &mark));
+            project.sh(&format!("kill -{signal} {}", harnest.id()));
+            harnest.wait().unwrap();
+            eventually(&format!("`{key}` ended after SIG{signal}"), || !is_running(&project, &mark));
+        }
+    }
 }
 
 /// Each stand-in stalls at the moment when harnest has files in a temporary folder.
