@@ -75,7 +75,7 @@ fn init_writes_a_project_around_an_agent_and_the_users_tasks() {
     assert_eq!(project.json("optimize mini --dry-run")["search_tasks"], 7);
     project.text("init plain --tasks tasks");
     assert!(project.text("graph plain/harness.toml").contains("agent"));
-    project.text("init own --agent custom --tasks tasks");
+    assert!(project.text("init own --agent Custom --tasks tasks").contains("fill in the agent's `command`"));
     project.fails("optimize own", 2, &["`command` must start the agent"]);
     project.fails("init other --agent mini-swe", 2, &["did you mean `mini-swe-agent`"]);
 }

@@ -62,12 +62,14 @@ pub fn run(Args { dir, agent, tasks, json }: Args) -> Result<()> {
         return print_json(&serde_json::json!({ "dir": dir.to_string_lossy(), "files": names, "tasks": count }));
     }
     let dir = dir.display();
+    let is_custom = agent.is_some_and(|name| name.eq_ignore_ascii_case("custom"));
+    let first = if is_custom { "fill in the agent's `command` in harness.toml, " } else { "" };
     print(&match is_starter {
         true => format!(
             "Wrote a config, a spec, {count} tasks and a recording of the embedded model to {dir}.\nNext: harnest optimize {dir}"
         ),
         false => format!(
-            "Wrote a config and a spec for {count} tasks to {dir}.\nNext: name your model in harnest.toml, then: harnest optimize {dir} --pilot"
+            "Wrote a config and a spec for {count} tasks to {dir}.\nNext: {first}name your model in harnest.toml, then: harnest optimize {dir} --pilot"
         ),
     })
 }
