@@ -23,6 +23,7 @@ pub use placement::{Choice, Placement, Runner, Sandboxes, interrupt, shut_down};
 
 use crate::container::Container;
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -147,6 +148,9 @@ pub struct Graded {
 pub trait Sandbox: Send + Sync {
     /// Runs `command` in a new `bash -c` in the workspace.
     async fn exec(&self, command: &str, timeout: Duration) -> Result<Executed, SandboxError>;
+    /// As `exec`, with no time limit of its own. When `stop` resolves, the command's shell, session and descendants
+    /// are killed, and the result holds the output so far, with `timed_out` set.
+    async fn exec_until(&self, command: &str, stop: BoxFuture<'_, ()>) -> Result<Executed, SandboxError>;
     async fn read_file(&self, path: &str) -> Result<Vec<u8>, SandboxError>;
     async fn write_file(&self, path: &str, bytes: &[u8]) -> Result<(), SandboxError>;
     /// A digest of the workspace's names, modes and contents: equal exactly when nothing changed.
@@ -182,6 +186,11 @@ pub fn serve_if_asked() {
 
 fn unavailable(cause: impl std::fmt::Display) -> SandboxError {
     SandboxError::Unavailable(cause.to_string())
+}
+
+/// Resolves `timeout` after it is first awaited, which is when a command has started.
+fn after(timeout: Duration) -> BoxFuture<'static, ()> {
+    Box::pin(async move { tokio::time::sleep(timeout).await })
 }
 
 /// `text` as one word of a shell's.

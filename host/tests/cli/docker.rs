@@ -100,6 +100,15 @@ fn endless_output_is_cut_and_a_timeout_ends_the_command() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_stopped_command_gives_its_output_and_takes_its_descendants_with_it() {
+    let project = project("", "[agent]\nuser = 'nobody'", "flock -w 20 /tmp/lock true");
+    let (trial, output) =
+        run(&project, "exec 8> /tmp/lock; flock 8; timeout 600 sleep 600 & setsid sleep 600 & echo so far; sleep 600");
+    assert!(trial["reward"] == 1.0 && output.starts_with("so far") && output.ends_with("Timed out."), "{output}");
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn tests_reach_a_server_that_was_left_running_and_see_its_process_and_its_log() {
     let project = project(
         "",

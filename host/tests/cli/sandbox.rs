@@ -272,6 +272,19 @@ fn a_timeout_ends_every_process_of_the_command() {
 }
 
 #[test]
+fn a_stopped_command_gives_its_output_and_takes_its_descendants_with_it() {
+    let project = Project::new(None);
+    let command = "exec 8> lock; flock 8; setsid sleep 600 & echo so far; sleep 600";
+    let node = format!("id = 'a', uses = 'shell', with = {{ timeout_sec = 2, command = '{command}' }}");
+    project.write("spec.toml", &format!("nodes = [{{ {node} }}]"));
+    project.write("task/tests/test.sh", &format!("flock -w 20 lock touch done\n{VERIFIER}"));
+    assert_eq!(project.harnest(&["run", "spec.toml", "--tasks", "task", "--out", "out"]).1["quality"], 1.0);
+    let shown = project.harnest(&["show", "out", "run"]).1;
+    let output = shown["runs"][0]["trace"][0]["output"]["text"].as_str().unwrap();
+    assert!(output.starts_with("so far") && output.ends_with("Timed out."), "{output}");
+}
+
+#[test]
 fn tasks_check_passes_a_sound_task_and_names_what_is_wrong_with_others() {
     for (path, content, problem) in [
         ("task/tests/test.sh", &*format!("#!/bin/bash\r\n{VERIFIER}\r\n"), None),

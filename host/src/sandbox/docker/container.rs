@@ -3,8 +3,7 @@
 use super::cleanup::{self, LABEL, unless_stopping};
 use super::compose::Project;
 use super::engine::Engine;
-use crate::sandbox::ends::Ends;
-use crate::sandbox::{Entry, Executed, KEPT_BYTES, SandboxError, from_tar, to_tar, unavailable};
+use crate::sandbox::{Entry, SandboxError, from_tar, to_tar, unavailable};
 use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::exec::StartExecResults;
@@ -13,13 +12,10 @@ use bollard::query_parameters::{CommitContainerOptions, DownloadFromContainerOpt
 use futures::{Stream, StreamExt};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWrite;
 
 /// In place of the image's CMD. It is one process, so any other is the task's or the harness's.
 pub const IDLE: [&str; 3] = ["sh", "-c", "exec sleep infinity"];
-/// Past a command's time limit, for `timeout` to end it and Docker to say so.
-const GRACE: Duration = Duration::from_secs(30);
 
 pub struct Running {
     pub engine: Arc<Engine>,
@@ -59,7 +55,7 @@ impl Drop for Running {
 }
 
 /// A container that has stopped is the harness's doing. Anything else is the daemon's.
-async fn blamed<T>(result: Result<T, Error>) -> Result<T, SandboxError> {
+pub async fn blamed<T>(result: Result<T, Error>) -> Result<T, SandboxError> {
     unless_stopping().await;
     result.map_err(|error| match error {
         Error::DockerResponseServerError { status_code: 409, .. } => {
@@ -131,53 +127,6 @@ impl Running {
             StartExecResults::Attached { output, input } => Ok(Started { id, output, input }),
             StartExecResults::Detached => Err(unavailable("Docker did not attach to a command")),
         }
-    }
-
-    /// The exit code and the two streams, of which `kept` bytes at each end.
-    pub async fn capture(
-        &self,
-        caller: &Caller,
-        line: &str,
-        given: &[u8],
-        timeout: Duration,
-        kept: usize,
-    ) -> Result<(i32, [Vec<u8>; 2]), SandboxError> {
-        let seconds = format!("{:.3}", timeout.as_secs_f64().max(0.001));
-        let words = ["timeout", "-s", "KILL", &seconds, "bash", "-c", "--", line];
-        let Started { id, mut output, mut input } = self.spawn(caller, &words, !given.is_empty()).await?;
-        let mut streams = [Ends::new(kept), Ends::new(kept)];
-        let feed = async {
-            if !given.is_empty() && input.write_all(given).await.is_ok() {
-                let _ = input.shutdown().await;
-            }
-        };
-        let drain = async {
-            while let Some(piece) = output.next().await {
-                match piece? {
-                    LogOutput::StdErr { message } => streams[1].push(&message),
-                    other => streams[0].push(&other.into_bytes()),
-                }
-            }
-            loop {
-                match self.engine.api.inspect_exec(&id).await? {
-                    state if state.running == Some(true) => tokio::time::sleep(Duration::from_millis(10)).await,
-                    state => return Ok(state.exit_code.unwrap_or(137) as i32),
-                }
-            }
-        };
-        // A harness may have stopped or replaced `timeout`.
-        let ended = tokio::time::timeout(timeout + GRACE, async { tokio::join!(feed, drain).1 }).await;
-        Ok((blamed(ended.unwrap_or(Ok(137))).await?, streams.map(Ends::finish)))
-    }
-
-    pub async fn exec(&self, caller: &Caller, line: &str, timeout: Duration) -> Result<Executed, SandboxError> {
-        if let Some(refusal) = Executed::refusal(line) {
-            return Ok(refusal);
-        }
-        let started = Instant::now();
-        let (exit_code, streams) = self.capture(caller, line, &[], timeout, KEPT_BYTES).await?;
-        let streams = streams.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok(Executed::under_timeout(exit_code, streams, started.elapsed(), timeout))
     }
 
     /// The daemon writes them, so no program of the container is trusted. A file replaces a folder of its name.

@@ -1,6 +1,7 @@
 //! The Docker sandbox: a task's own image or compose file, or for a portable task, a likeness of the embedded sandbox.
 
 mod cleanup;
+mod command;
 mod compose;
 mod container;
 mod engine;
@@ -25,7 +26,9 @@ use super::{
 use crate::container::{Container, Healthcheck};
 use async_trait::async_trait;
 use bollard::models::{ContainerCreateBody, HostConfig};
+use command::Captured;
 use container::{Caller, Running};
+use futures::future::BoxFuture;
 use grade::Pristine;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -169,8 +172,8 @@ fn body(engine: &Engine, blueprint: &Blueprint, image: String, caller: &Caller) 
 impl Shell for Docker {
     async fn pipe(&self, script: &str, input: &[u8]) -> Result<Vec<u8>, SandboxError> {
         match self.container.capture(&self.caller, script, input, Duration::from_secs(300), MAX_FOLDER_BYTES).await? {
-            (0, [output, _]) => Ok(output),
-            (_, [_, complaint]) => {
+            Captured { exit_code: Some(0), streams: [output, _] } => Ok(output),
+            Captured { streams: [_, complaint], .. } => {
                 Err(SandboxError::File(crate::text::clip(String::from_utf8_lossy(&complaint).trim(), 500)))
             }
         }
@@ -181,6 +184,10 @@ impl Shell for Docker {
 impl Sandbox for Docker {
     async fn exec(&self, command: &str, timeout: Duration) -> Result<Executed, SandboxError> {
         self.container.exec(&self.caller, command, timeout).await
+    }
+
+    async fn exec_until(&self, command: &str, stop: BoxFuture<'_, ()>) -> Result<Executed, SandboxError> {
+        self.container.exec_until(&self.caller, command, stop).await
     }
 
     async fn read_file(&self, path: &str) -> Result<Vec<u8>, SandboxError> {

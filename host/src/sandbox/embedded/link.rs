@@ -14,7 +14,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::OwnedReadHalf;
 use tokio::sync::{mpsc, oneshot};
 
-/// How long a supervisor may take beyond a command's own timeout.
+/// How long a supervisor may take beyond a command's own timeout, and again to answer a cancellation.
 const GRACE: Duration = Duration::from_secs(120);
 
 struct Outgoing {
@@ -58,15 +58,33 @@ impl Link {
         files: Vec<Entry>,
         allowed: Duration,
     ) -> Result<Frame<Reply>, SandboxError> {
+        self.call_until(message, files, tokio::time::sleep(allowed.saturating_add(GRACE))).await
+    }
+
+    /// As `call`. Once `stop` resolves, the request's command is ended, and its reply says so.
+    pub async fn call_until(
+        &self,
+        message: Request,
+        files: Vec<Entry>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Frame<Reply>, SandboxError> {
         // Nothing inside can reach the supervisor, so its death is the machine's doing.
         let gone = || SandboxError::Unavailable("its supervisor process has ended".into());
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let (reply_to, reply) = oneshot::channel();
+        let (reply_to, mut reply) = oneshot::channel();
         let bytes = Frame { id, message, files }.encode();
         self.outbox.send(Outgoing { id, bytes, reply_to: Some(reply_to) }).map_err(|_| gone())?;
         let mut pending = Pending { link: self, id, answered: false };
-        let reply = tokio::time::timeout(allowed.saturating_add(GRACE), reply).await;
-        pending.answered = reply.is_ok();
+        let reply = tokio::select! {
+            reply = &mut reply => {
+                pending.answered = true;
+                Ok(reply)
+            }
+            () = stop => {
+                drop(pending);
+                tokio::time::timeout(GRACE, reply).await
+            }
+        };
         reply.map_err(|_| SandboxError::Broken("it stopped answering".into()))?.map_err(|_| gone())
     }
 }

@@ -14,9 +14,10 @@ pub use nursery::serve_if_asked;
 use super::entry::{placed_in, taken_from};
 use super::install::{Installation, Installed};
 use super::{
-    Blueprint, Entry, Executed, Graded, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, unavailable,
+    Blueprint, Entry, Executed, Graded, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, after, unavailable,
 };
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use link::Link;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -118,8 +119,15 @@ fn broken(reply: Reply) -> SandboxError {
 #[async_trait]
 impl Sandbox for Embedded {
     async fn exec(&self, command: &str, timeout: Duration) -> Result<Executed, SandboxError> {
-        let command = self.command(command.to_owned(), BTreeMap::new(), timeout);
-        Ok(self.run(Request::Exec(command), Vec::new(), timeout).await?.0)
+        self.exec_until(command, after(timeout)).await
+    }
+
+    async fn exec_until(&self, command: &str, stop: BoxFuture<'_, ()>) -> Result<Executed, SandboxError> {
+        let command = self.command(command.to_owned(), BTreeMap::new(), Duration::MAX);
+        match self.link.call_until(Request::Exec(command), Vec::new(), stop).await?.message {
+            Reply::Executed(executed) => Ok(executed),
+            other => Err(broken(other)),
+        }
     }
 
     async fn read_file(&self, path: &str) -> Result<Vec<u8>, SandboxError> {

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::scratch::Scratch;
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -92,6 +93,10 @@ impl Sandbox for Harbor {
         };
         let streams = [stdout, stderr.strip_prefix('\n').unwrap_or(stderr)].map(String::from);
         Ok(Executed::under_timeout(exit_code, streams, started.elapsed(), timeout))
+    }
+
+    async fn exec_until(&self, _: &str, _: BoxFuture<'_, ()>) -> Result<Executed, SandboxError> {
+        Err(unavailable("Harbor cannot stop a running command; run `cli` nodes in Docker"))
     }
 
     async fn read_file(&self, path: &str) -> Result<Vec<u8>, SandboxError> {
