@@ -2,7 +2,7 @@
 //!
 //! `PROPTEST_CASES=100000 cargo test fuzz` gives the long form.
 
-use crate::model::{Dialect, Recording};
+use crate::model::Recording;
 use crate::review::Answer;
 use crate::spec::{Format, Graph, Lanes, Spec, draw};
 use crate::study::Config;
@@ -82,8 +82,6 @@ const OLDER_TASK: &str = "instruction: |-\n  # canary\n  Go.\nmax_agent_timeout_
 const TRANSCRIPT: &str = r#"{"steps": [{"source": "agent", "tool_calls": [{"id": "1", "arguments": "{\"command\": \"ls\"}"}],
 "observation": {"results": [{"source_call_id": "1", "content": "Exit code: 2\nerror: é"}]}}]}
 {"type": "stall", "payload": {"reason": "x"}}"#;
-const REQUEST: &str = r#"{"max_tokens": 5, "stop": ["a"], "tools": [{"name": "t"}], "tool_choice": {"type": "tool", "name": "t"},
-"messages": [{"role": "assistant", "content": [{"type": "tool_use", "id": "1", "input": {}}]}]}"#;
 const REPLY: &str =
     "So:\n```json\n{\"category\": \"prompt\", \"confidence\": 1, \"root_cause\": \"é\", \"fix\": \"x\"}\n```";
 const CALL: &str = r#"{"key": "k", "model": "m", "seed": 1, "request": {"messages": []}, "reply": {"text": "", "usage": {"input": 1, "output": 1}, "seconds": 1}}"#;
@@ -122,9 +120,7 @@ proptest! {
     }
 
     #[test]
-    fn agents_requests_and_reviewers_replies(request in damaged(REQUEST), reply in damaged(REPLY)) {
-        let request = Dialect::Anthropic.request(&serde_json::from_slice(&request).unwrap_or_default());
-        prop_assert!(request.tool_choice.is_none() || !request.tools.is_empty());
+    fn reviewers_replies(reply in damaged(REPLY)) {
         let opinion = crate::diagnose::Opinion::find(&String::from_utf8_lossy(&reply));
         prop_assert!(opinion.is_none_or(|opinion| (0.0..=1.0).contains(&opinion.confidence)));
     }

@@ -1,6 +1,6 @@
 //! Writes a bundle from a study and the project that it ran on.
 
-use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines};
+use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines, first_method};
 use super::plugins::Plugins;
 use super::{FACTS, TASKS, tasks, trials};
 use crate::error::{Error, Result};
@@ -48,7 +48,7 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &P
             "{change} since the study ran; name the tasks as they were with --tasks DIR"
         )));
     }
-    let plugins = Plugins::find(db.required_fact("plugins").await?)?;
+    let plugins = Plugins::of(db).await?;
     for candidate in &mut outcome.search.candidates {
         candidate.spec.plugins_mut().for_each(|uses| plugins.relocate(uses));
         plugins.relocate_in(&mut candidate.reason);
@@ -73,7 +73,9 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &P
         timing: db.fact("timing").await?,
         files: files.collect::<Result<_>>()?,
         built_ins: plugins.built_ins(),
-        plugins: plugins.digests,
+        built_in_files: plugins.digests(true),
+        method: db.fact("method").await?.unwrap_or_else(first_method),
+        plugins: plugins.digests(false),
         tasks: digests,
         images: db.fact("images").await?.unwrap_or_default(),
         empty_folders,

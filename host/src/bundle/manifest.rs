@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 const FILE: &str = "bundle.json";
 /// A new optional field keeps the number. Anything that an earlier release would misread raises it.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub type Digests = BTreeMap<String, String>;
 
@@ -28,6 +28,12 @@ pub struct Manifest {
     pub plugins: Digests,
     /// By name.
     pub built_ins: Digests,
+    /// The path and digest of each component of the built-ins, in the order that they are loaded.
+    #[serde(default)]
+    pub built_in_files: Vec<(String, String)>,
+    /// The number of the search and gate that gave the verdict.
+    #[serde(default = "first_method")]
+    pub method: u32,
     /// By name.
     pub tasks: Digests,
     /// The id of each Docker image that trials ran in, by name.
@@ -36,6 +42,11 @@ pub struct Manifest {
     /// Part of their tasks, though git keeps none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub empty_folders: Vec<PathBuf>,
+}
+
+/// That of format 1, which named none.
+pub fn first_method() -> u32 {
+    1
 }
 
 impl Manifest {
@@ -73,7 +84,11 @@ pub fn digest_of_lines(path: &Path) -> Result<String> {
     Ok(hex::encode(hasher.finalize()))
 }
 
-pub fn first_change(dir: &Path, digests: &Digests, digest: fn(&Path) -> Result<String>) -> Result<Option<String>> {
+pub fn first_change<'a>(
+    dir: &Path,
+    digests: impl IntoIterator<Item = (&'a String, &'a String)>,
+    digest: fn(&Path) -> Result<String>,
+) -> Result<Option<String>> {
     for (file, exported) in digests {
         if digest(&dir.join(file))? != *exported {
             return Ok(Some(format!("{file} has changed since the export")));

@@ -1,6 +1,6 @@
-//! A finished study as a folder of text that sits well in git, and from which anyone can run it again.
+//! A finished study as a folder that sits well in git, and from which anyone can run it again.
 //!
-//! A bundle is a project (config, specs, plugins, tasks, recording) with the study's trials and outcome beside it.
+//! A bundle is a project (config, specs, components, tasks, recording) with the study's trials and outcome beside it.
 
 mod difference;
 mod export;
@@ -15,14 +15,15 @@ pub use trials::Stored;
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::plugin::{Registry, resolve_path};
+use crate::plugin::{Binary, MAX_COMPONENT_BYTES, resolve_path};
 use crate::report::JSON_FILE;
-use crate::search::Outcome;
-use crate::study::{CONFIG_FILE, Config, Db};
+use crate::search::{Candidate, Outcome};
+use crate::study::{CONFIG_FILE, Config, Db, FORMAT_1_AGENT, format_1_built_ins};
 use crate::task::Task;
 use manifest::Manifest;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -51,7 +52,21 @@ impl Bundle {
     }
 
     pub fn config(&self) -> Result<Config> {
-        Config::read(&self.dir.join(CONFIG_FILE))
+        let mut config = Config::read(&self.dir.join(CONFIG_FILE))?;
+        let read = |(path, _): &(String, String)| {
+            let bytes = files::read_bytes(&self.dir.join(path), MAX_COMPONENT_BYTES)?;
+            Ok(Binary::built_in(plugins::file_name(path), &bytes))
+        };
+        config.plugins.built_ins = Some(match self.manifest.format {
+            ..=1 => format_1_built_ins(),
+            _ => self.manifest.built_in_files.iter().map(read).collect::<Result<_>>()?,
+        });
+        Ok(config)
+    }
+
+    /// The number of the search and gate that gave the verdict.
+    pub fn method(&self) -> u32 {
+        self.manifest.method
     }
 
     /// Under `seconds`, the random number that went into the seeds of the gate.
@@ -62,7 +77,9 @@ impl Bundle {
     /// The first task or plugin that is not as it was exported.
     pub fn changed_input(&self, tasks: &[Arc<Task>]) -> Result<Option<String>> {
         let task = tasks::first_change(&self.manifest.tasks, tasks);
-        Ok(task.or(manifest::first_change(&self.dir, &self.manifest.plugins, manifest::digest_of_bytes)?))
+        let built_ins = self.manifest.built_in_files.iter().map(|(path, digest)| (path, digest));
+        let components = built_ins.chain(&self.manifest.plugins);
+        Ok(task.or(manifest::first_change(&self.dir, components, manifest::digest_of_bytes)?))
     }
 
     /// The first file of calls or results that is not as it was exported.
@@ -70,25 +87,14 @@ impl Bundle {
         manifest::first_change(&self.dir, &self.manifest.files, manifest::digest_of_lines)
     }
 
-    /// Takes out the built-ins that the study did not have, so that no move proposes them.
-    /// If the others are not the study's own, says so.
-    pub fn match_built_ins(&self, registry: &mut Registry) -> Option<String> {
-        let Manifest { built_ins, harnest, .. } = &self.manifest;
-        registry.retain(|plugin| !plugin.built_in || built_ins.contains_key(plugin.name()));
-        let same = |name: &str, digest: &str| registry.named(name).iter().any(|plugin| plugin.digest() == digest);
-        let rebuilt = built_ins.iter().filter(|(name, digest)| !same(name, digest)).count();
-        (rebuilt > 0).then(|| {
-            format!(
-                "{rebuilt} of the {} built-in plugins have other digests here than in the harnest {harnest} that ran \
-                 the study. The results are compared all the same.",
-                built_ins.len()
-            )
-        })
-    }
-
     /// In the order of the ranking, each spec's together.
     pub fn trials(&self) -> Result<impl Iterator<Item = Result<Stored>> + use<>> {
-        read_lines(&self.dir.join(trials::JSON_FILE))
+        let has_agent = |spec: &&Candidate| spec.spec.nodes.iter().any(|node| node.uses == FORMAT_1_AGENT);
+        let candidates = self.outcome.search.candidates.iter().filter(|_| self.manifest.format == 1);
+        let old: BTreeSet<String> = candidates.filter(has_agent).map(|spec| spec.id.clone()).collect();
+        let mark =
+            move |stored: Stored| Stored { offline_only: stored.offline_only || old.contains(&stored.spec), ..stored };
+        Ok(read_lines(&self.dir.join(trials::JSON_FILE))?.map(move |stored| stored.map(&mark)))
     }
 
     /// The first trial on which the two files of trials disagree.

@@ -1,40 +1,48 @@
-//! Where the user's components go in a bundle, and how its config and specs name them there.
+//! Where a study's components go in a bundle, and how its config and specs name them there.
 
-use super::manifest::{Digests, digest_of_bytes};
+use super::manifest::Digests;
 use crate::error::{Error, Result};
-use crate::plugin::component_file;
+use crate::plugin::{Binary, component_file};
+use crate::study::Db;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 pub struct Plugins {
     /// The digest of each plugin of the study, by how a spec names it.
     known: Digests,
-    /// For each component's file, its path in the bundle.
+    /// For each file of the user's, its path in the bundle.
     places: BTreeMap<String, String>,
-    /// By path in the bundle.
-    pub digests: Digests,
+    /// Every component, with its path in the bundle.
+    files: Vec<(String, Binary)>,
 }
 
 impl Plugins {
-    /// Checks that each file is still the one that the study ran.
-    pub fn find(known: Digests) -> Result<Self> {
-        let (mut places, mut digests) = (BTreeMap::new(), Digests::new());
-        let files: BTreeMap<_, _> =
+    pub async fn of(db: &Db) -> Result<Self> {
+        let (known, own): (Digests, _) = (db.required_fact("plugins").await?, db.components(false).await?);
+        let built_ins = db.components(true).await?.into_iter();
+        let mut files: Vec<_> =
+            built_ins.map(|binary| (format!("built-ins/{}", file_name(&binary.name)), binary)).collect();
+        let mut places = BTreeMap::new();
+        let named: BTreeMap<_, _> =
             known.iter().filter_map(|(uses, digest)| Some((component_file(uses)?, digest))).collect();
-        for (file, digest) in files {
-            let path = Path::new(file);
-            if digest_of_bytes(path)? != *digest {
-                return Err(Error::in_file(path, "has changed since the study ran; put that version back to export"));
+        for (file, digest) in named {
+            let lost = "has changed since the study ran, which did not keep a copy; put that version back to export";
+            let binary = own.iter().find(|binary| binary.digest == *digest);
+            let binary = binary.ok_or_else(|| Error::in_file(Path::new(file), lost))?;
+            let mut place = format!("plugins/{}", file_name(file));
+            if files.iter().any(|(taken, _)| *taken == place) {
+                place = format!("plugins/{}/{}", places.len(), file_name(file));
             }
-            let name = path.file_name().unwrap_or_default().display();
-            let mut place = format!("plugins/{name}");
-            if digests.contains_key(&place) {
-                place = format!("plugins/{}/{name}", places.len());
-            }
-            digests.insert(place.clone(), digest.clone());
+            files.push((place.clone(), binary.clone()));
             places.insert(file.to_owned(), place);
         }
-        Ok(Self { known, places, digests })
+        Ok(Self { known, places, files })
+    }
+
+    /// The path and digest of each built-in component, or else of each of the user's.
+    pub fn digests<T: FromIterator<(String, String)>>(&self, built_in: bool) -> T {
+        let files = self.files.iter().filter(|(_, binary)| binary.built_in == built_in);
+        files.map(|(place, binary)| (place.clone(), binary.digest.clone())).collect()
     }
 
     pub fn built_ins(&self) -> Digests {
@@ -62,9 +70,10 @@ impl Plugins {
     }
 
     pub fn copy(&self, bundle: &Path) -> Result<()> {
-        self.places.iter().try_for_each(|(file, place)| {
-            let fill = |to: &mut dyn std::io::Write| std::io::copy(&mut std::fs::File::open(file)?, to).map(drop);
-            crate::files::write_whole_with(&bundle.join(place), fill)
-        })
+        self.files.iter().try_for_each(|(place, binary)| crate::files::write_whole(&bundle.join(place), &binary.bytes))
     }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }

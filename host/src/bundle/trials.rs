@@ -1,8 +1,9 @@
 //! A bundle's trials: whole in `trials.jsonl`, and as a table for people in `trials.csv`.
 
 use crate::error::{Error, Result};
+use crate::flow::Script;
 use crate::search::Outcome;
-use crate::study::{Db, Phase, TrialKey};
+use crate::study::{Db, Phase, TrialKey, has_format_1_agent};
 use crate::text::spreadsheet_cell;
 use crate::trial::Trial;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,12 @@ pub struct Stored {
     pub phase: String,
     #[serde(flatten)]
     pub trial: Trial,
+    /// The calls that its agents made themselves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<Script>,
+    /// Its agent was recorded in format 1, which kept requests only in part, so it cannot run again from them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub offline_only: bool,
 }
 
 impl Stored {
@@ -35,7 +42,7 @@ impl Stored {
     }
 
     fn row(&self) -> [String; COLUMNS.len()] {
-        let Self { spec, phase, trial } = self;
+        let Self { spec, phase, trial, .. } = self;
         [
             spec.clone(),
             phase.clone(),
@@ -61,8 +68,16 @@ pub async fn write(dir: &Path, db: &Db, outcome: &Outcome) -> Result<usize> {
     let mut count = 0;
     for candidate in &outcome.search.candidates {
         let trials = db.trials_of(&candidate.id).await?.into_iter();
-        let stored = trials.map(|(phase, trial)| Stored { spec: candidate.id.clone(), phase, trial });
-        for stored in stored.filter(|stored| stored.phase_in(outcome).is_some()) {
+        let stored = trials.map(|(phase, trial)| Stored {
+            spec: candidate.id.clone(),
+            phase,
+            trial,
+            agents: Vec::new(),
+            offline_only: false,
+        });
+        for mut stored in stored.filter(|stored| stored.phase_in(outcome).is_some()) {
+            let runs = db.runs(&stored.key()).await?;
+            (stored.agents, stored.offline_only) = (Script::all(&runs), runs.iter().any(has_format_1_agent));
             writeln!(json, "{}", serde_json::to_string(&stored).expect("plain data is JSON")).map_err(failed)?;
             table.write_record(stored.row()).map_err(|cause| failed(cause.into()))?;
             count += 1;

@@ -6,6 +6,8 @@ use super::{print, print_json};
 use crate::diagnose::{Case, Diagnosis};
 use crate::error::{Error, Result};
 use crate::files::write_whole;
+use crate::flow::Run;
+use crate::model::{Role, exchanges};
 use crate::slice::{BUDGETS, DEFAULT_BUDGET, Slice, ends, slice_file, slice_trial};
 use crate::spec::Spec;
 use crate::study::{DB_FILE, Db};
@@ -89,15 +91,15 @@ async fn failed_trial(study: &Path, wanted: Option<&str>, budget: usize) -> Resu
         return Err(Error::in_file(study, format!("has {} failed trials{named}{hint}", failed.len())));
     };
 
-    let runs = db.runs(key).await?;
+    let (runs, calls) = db.trace(key).await?;
     let (mut slice, mut models) = (slice_trial(trial, &runs, budget), BTreeSet::new());
-    for traced in
-        runs.iter().flat_map(|run| &run.trace).filter(|step| !step.output.own_verdict).flat_map(|step| &step.calls)
-    {
-        let Some(call) = db.call(&traced.key).await? else { continue };
+    let exchanges = exchanges(&calls, runs.iter().flat_map(Run::call_keys));
+    let work = runs.iter().flat_map(|run| &run.trace).filter(|step| !step.is_check()).flat_map(|step| &step.calls);
+    for call in work.filter_map(|traced| exchanges.get(&traced.key)) {
         // A study keeps no instruction, but the first request has it.
-        slice.task = slice.task.or_else(|| Some(ends(&call.request.messages.last()?.content, 2_000)));
-        models.insert(call.model);
+        let asked = || call.sent.iter().rfind(|message| message.role == Role::User);
+        slice.task = slice.task.or_else(|| Some(ends(&asked()?.content, 2_000)));
+        models.insert(call.model.clone());
     }
     let dir = if study.is_dir() { study } else { study.parent().unwrap_or(study) };
     let out = dir.join("diagnoses").join(key.to_string().replace('/', "-") + ".json");

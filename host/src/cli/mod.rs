@@ -17,6 +17,7 @@ mod progress;
 pub(crate) mod project;
 mod replay;
 mod report;
+mod resume;
 mod review;
 mod run;
 mod show;

@@ -84,11 +84,11 @@ impl Symptom {
 }
 
 fn in_trace<'a>(trial: &Trial, steps: &'a [Step]) -> (Cause, &'a str) {
-    let (checks, work): (Vec<&Step>, Vec<&Step>) = steps.iter().partition(|step| step.output.own_verdict);
+    let (checks, work): (Vec<&Step>, Vec<&Step>) = steps.iter().partition(|step| step.is_check());
     let last_words = work.last().map_or("", |step| step.output.text.as_str());
     // What ran before the first model call, such as a look around, is not the model's doing.
     let acting = work.iter().position(|step| !step.calls.is_empty()).unwrap_or(0);
-    let Some(last) = work[acting..].iter().flat_map(|step| &step.commands).next_back() else {
+    let Some(last) = work[acting..].iter().flat_map(|step| step.work()).next_back() else {
         return (Cause::NothingRan, last_words);
     };
     // An earlier command's error is one that the model saw, and got past.

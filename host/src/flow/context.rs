@@ -1,7 +1,8 @@
 //! What lasts for one trial, across its attempts: its seed and caps, and all that its nodes remember.
 
+use super::agent::Script;
 use super::trace::{Output, Step};
-use crate::model::{Models, Usage};
+use crate::model::{History, Models, Usage};
 use crate::sandbox::Executed;
 use crate::score::Unit;
 use std::collections::{BTreeMap, HashMap};
@@ -13,6 +14,8 @@ pub struct Caps {
     /// Counts recorded durations of calls and commands, never queues, so that a replay stops at the same place.
     pub seconds: Option<f64>,
     pub usd: Option<f64>,
+    /// Its sandbox has the network.
+    pub online: bool,
 }
 
 /// Each node's own state, by node id.
@@ -36,8 +39,15 @@ pub(super) struct Memory {
     /// Commands that changed nothing, by workspace fingerprint and command.
     pub memo: HashMap<(String, String), Executed>,
     pub state: NodeState,
-    /// A program has made model calls of its own.
+    /// A program has run with a model of its own to call, and whether it did call it.
     pub proxied: bool,
+    pub agent_has_called: bool,
+    /// In a replay, what each attempt's agents asked, by attempt and node id.
+    pub scripts: HashMap<(u32, String), Script>,
+    /// By node id.
+    pub histories: HashMap<String, History>,
+    /// The name of the trial's task.
+    pub task: String,
     /// For `cache = true`, by node id.
     pub outputs: HashMap<String, CachedOutput>,
 }
@@ -78,8 +88,21 @@ impl Context {
     /// Starts over, as a new trial would, with the clock and the spend where they are.
     pub fn forget(&self) {
         let mut memory = self.memory();
-        let spend = Spend { usd: memory.spend.usd, ..Spend::default() };
-        *memory = Memory { seconds: memory.seconds, spend, proxied: memory.proxied, ..Memory::default() };
+        memory.spend.warm_tokens.clear();
+        (memory.memo, memory.state, memory.outputs, memory.histories) = Default::default();
+    }
+
+    /// Makes this a trial of `task`, in which the agents follow `scripts` if it is a replay.
+    pub fn begin(&self, task: &str, scripts: &[Script]) {
+        let mut memory = self.memory();
+        memory.task = task.into();
+        memory.scripts = scripts.iter().map(|script| ((script.attempt, script.node.clone()), script.clone())).collect();
+    }
+
+    /// The start of a message about this trial.
+    pub(super) fn place(&self) -> String {
+        let task = &self.memory().task;
+        if task.is_empty() { String::new() } else { format!("task `{task}`, ") }
     }
 
     pub fn node_state(&self) -> NodeState {
@@ -90,8 +113,9 @@ impl Context {
         self.memory().state = state;
     }
 
-    pub fn has_proxied(&self) -> bool {
-        self.memory().proxied
+    /// Whether an agent has run where it could have reached another model, past the meter.
+    pub fn has_open_meter(&self) -> bool {
+        self.memory().proxied && self.caps.online
     }
 
     pub(super) fn memory(&self) -> MutexGuard<'_, Memory> {

@@ -1,12 +1,13 @@
 //! The graph runner. It knows nodes only through [`Node`], and hands finished runs to a [`Sink`].
 
+mod agent;
 mod context;
-mod proxy;
 mod runner;
 mod scope;
 mod trace;
 mod workspaces;
 
+pub use agent::{ModelMap, Script};
 pub use context::{Caps, Context, NodeState};
 pub use runner::{Finished, Flow, Stage};
 pub use scope::{Halt, Scope};

@@ -1,19 +1,20 @@
 //! One plugin call's way to models, the sandbox and its state. All cost is metered here, and nowhere else.
 
 use super::context::{Context, Spend};
-use super::proxy::Proxy;
-use super::trace::{CallTrace, CommandTrace, Step};
-use crate::model::{ModelError, Reply, Request};
+use super::trace::{AgentCall, CallTrace, CommandTrace, Step};
+use crate::model::{History, ModelError, Reply, Request};
 use crate::sandbox::{Executed, Sandbox, SandboxError};
 use crate::score::Cost;
 use crate::text::{clip, seed_of};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 /// How long a command may run if neither the plugin nor the task's timeout says less.
 const COMMAND_SECONDS: f64 = 600.0;
 /// How much of a command, and of its output, the trace keeps.
-const TRACED_BYTES: usize = 2_000;
+pub(super) const TRACED_BYTES: usize = 2_000;
+const MAX_NOTICES: usize = 10;
 
 /// Why a trial cannot go on. The first three are the harness's own doing, and it is scored as it stands.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -47,10 +48,20 @@ impl From<SandboxError> for Halt {
     }
 }
 
+impl From<ModelError> for Halt {
+    fn from(error: ModelError) -> Self {
+        match error {
+            ModelError::Refused(cause) => Self::Broken(cause),
+            ModelError::Unavailable(cause) => Self::Missing(cause),
+            ModelError::Fatal(cause) => Self::Fatal(cause),
+        }
+    }
+}
+
 pub struct Scope {
-    context: Arc<Context>,
-    id: String,
-    attempt: u32,
+    pub(super) context: Arc<Context>,
+    pub(super) id: String,
+    pub(super) attempt: u32,
     /// The trial's clock when this call began.
     pub(super) started: f64,
     /// The dollars of the trial's budget that this call may spend.
@@ -68,6 +79,8 @@ pub(super) struct Record {
     /// By all before this call, and by the call so far.
     pub spend: Spend,
     calls_made: u64,
+    /// How often an agent has repeated each request, by its digest.
+    pub requests: HashMap<String, u32>,
 }
 
 impl Scope {
@@ -90,9 +103,9 @@ impl Scope {
         self.seconds_left()?;
         let first = self.record().calls_made;
         self.record().calls_made += calls.len() as u64;
-        let models = &self.context.models;
+        let (models, history) = (&self.context.models, self.history());
         let answers = calls.iter().zip(first..).map(|((model, request, _), count)| {
-            models.call(model, request, seed_of(&(self.context.seed, self.attempt, &self.id, count)))
+            models.call_after(&history, model, request, seed_of(&(self.context.seed, self.attempt, &self.id, count)))
         });
         let answers = futures::future::join_all(answers).await;
 
@@ -103,29 +116,47 @@ impl Scope {
                 Ok(answer) => {
                     let seconds = answer.reply.seconds;
                     longest = longest.max(seconds);
-                    self.meter_call(model, answer.key, &answer.reply);
+                    self.meter_call(model, answer.key, &answer.reply, None);
                     match timeout.filter(|&limit| seconds > limit) {
                         Some(limit) => Err(format!("the model `{model}` took longer than {limit} s")),
-                        None => Ok(answer.reply),
+                        None => answer.reply.objection().map_or(Ok(answer.reply), Err),
                     }
                 }
                 Err(ModelError::Refused(cause)) => Err(cause),
-                Err(ModelError::Unavailable(cause)) => return Err(self.halt(Halt::Missing(cause))),
-                Err(ModelError::Fatal(cause)) => return Err(self.halt(Halt::Fatal(cause))),
+                Err(error) => return Err(self.halt(error.into())),
             });
         }
         self.record().step.seconds += longest;
         Ok(replies)
     }
 
-    fn meter_call(&self, model: &str, key: String, reply: &Reply) {
+    pub(super) fn meter_call(&self, model: &str, key: String, reply: &Reply, agent: Option<AgentCall>) {
+        let cost =
+            self.context.models.cost(model, reply, agent.map_or_else(|| self.warm_tokens(model), |call| call.warm));
+        for setting in &reply.ignored {
+            self.notice(format!("[models.{model}] does not take `{setting}`, so calls that ask for it go without."));
+        }
         let Record { step, spend, .. } = &mut *self.record();
-        let warm = spend.warm_tokens.get(model).copied().unwrap_or(0);
-        let cost = self.context.models.cost(model, &reply.usage, reply.seconds, warm);
         spend.add_call(model, &reply.usage);
         spend.usd += cost.usd;
         step.cost += cost;
-        step.calls.push(CallTrace { model: model.into(), key, usage: reply.usage, seconds: reply.seconds });
+        step.calls.push(CallTrace { model: model.into(), key, usage: reply.usage, seconds: reply.seconds, agent });
+    }
+
+    pub(super) fn warm_tokens(&self, model: &str) -> u64 {
+        self.record().spend.warm_tokens.get(model).copied().unwrap_or(0)
+    }
+
+    /// This node's conversations, which may go on in a later attempt.
+    pub(super) fn history(&self) -> History {
+        self.context.memory().histories.entry(self.id.clone()).or_default().clone()
+    }
+
+    pub(super) fn notice(&self, notice: String) {
+        let notices = &mut self.record().step.notices;
+        if notices.len() < MAX_NOTICES {
+            notices.insert(notice);
+        }
     }
 
     pub fn configured_models(&self) -> Vec<String> {
@@ -159,27 +190,14 @@ impl Scope {
         Ok((done, false))
     }
 
-    /// Runs a command whose own calls the model `alias` answers. Its time is counted without theirs.
-    pub async fn exec_with_model(&self, command: &str, alias: &str, timeout: Option<f64>) -> Result<Executed, Halt> {
-        let ((timeout, left), sandbox) = (self.allowed(timeout)?, self.sandbox()?);
-        let listener = sandbox.listen().await.map_err(|error| self.halt(error.into()))?;
-        let proxy = Proxy::new(self, alias, self.context.models.name_of(alias).unwrap_or(alias));
-        let line = proxy.exports(listener.port) + command;
-        self.context.memory().proxied = true;
-        let done = tokio::select! {
-        done = sandbox.exec(&line, Duration::from_secs_f64(timeout)) => done,
-        never = proxy.serve(listener) => match never {},
-        };
-        let mut done = done.map_err(|error| self.halt(error.into()))?;
-        done.seconds = (done.seconds - proxy.waited()).max(0.0);
-        self.meter_command(command, &done, false);
-        let halt = self.record().halt.clone().or((done.timed_out && timeout >= left).then_some(Halt::Timeout));
-        halt.map_or(Ok(done), |halt| Err(self.halt(halt)))
-    }
-
-    /// Takes none of the trial's time.
+    /// Takes none of the trial's time. What cannot be installed for one trial cannot be for the next.
     pub async fn install(&self, command: &str) -> Result<String, Halt> {
-        self.sandbox()?.install(command).await.map_err(|error| self.halt(error.into()))
+        self.sandbox()?.install(command).await.map_err(|error| match error {
+            SandboxError::Unavailable(why) => {
+                self.halt(Halt::Fatal(format!("{}node `{}`: {why}", self.context.place(), self.id)))
+            }
+            error => self.halt(error.into()),
+        })
     }
 
     /// How long a command may run, and how long the trial has left.
@@ -188,12 +206,13 @@ impl Scope {
         Ok((timeout.filter(|seconds| *seconds > 0.0).unwrap_or(COMMAND_SECONDS).min(left).min(1e7), left))
     }
 
-    fn meter_command(&self, command: &str, done: &Executed, reused: bool) {
+    pub(super) fn meter_command(&self, command: &str, done: &Executed, reused: bool) {
         let seconds = if reused { 0.0 } else { done.seconds };
         let step = &mut self.record().step;
         step.seconds += seconds;
         step.cost += Cost { seconds, sandbox_seconds: seconds, ..Cost::default() };
         step.commands.push(CommandTrace {
+            tool: None,
             command: clip(command, TRACED_BYTES),
             exit_code: done.exit_code,
             output: clip(&format!("{}{}", done.stdout, done.stderr), TRACED_BYTES),
@@ -253,20 +272,23 @@ impl Scope {
         record
     }
 
-    fn seconds_left(&self) -> Result<f64, Halt> {
+    pub(super) fn seconds_left(&self) -> Result<f64, Halt> {
         let left = self.context.caps.seconds.unwrap_or(f64::INFINITY) - self.started - self.record().step.seconds;
-        let spent = self.record().step.cost.usd;
-        if left <= 0.0 {
-            Err(self.halt(Halt::Timeout))
-        } else if spent >= self.allowance {
-            Err(self.halt(Halt::OverBudget))
-        } else {
-            Ok(left)
-        }
+        if left <= 0.0 { Err(self.halt(Halt::Timeout)) } else { self.check_allowance().map(|()| left) }
     }
 
+    pub(super) fn check_allowance(&self) -> Result<(), Halt> {
+        let spent = self.record().step.cost.usd;
+        if spent >= self.allowance { Err(self.halt(Halt::OverBudget)) } else { Ok(()) }
+    }
+
+    /// A fault from outside stands, whatever the harness does after it.
     pub(super) fn halt(&self, halt: Halt) -> Halt {
-        self.record().halt = Some(halt.clone());
+        let standing = &mut self.record().halt;
+        *standing = standing
+            .take()
+            .filter(|earlier| !earlier.is_own_doing() && !matches!(halt, Halt::Fatal(_)))
+            .or(Some(halt.clone()));
         halt
     }
 

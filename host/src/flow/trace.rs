@@ -5,7 +5,7 @@ use crate::score::paths::{NodeShare, PathRun};
 use crate::score::{Cost, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,10 +51,37 @@ pub struct CallTrace {
     pub key: String,
     pub usage: Usage,
     pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentCall>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// What a replay needs to know of a call that an agent made itself.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct AgentCall {
+    /// Its position in its conversation.
+    pub turn: u32,
+    /// The tokens from the cache that the trial itself could have put there.
+    pub warm: u64,
+    /// The agent had stopped waiting, or was out of time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unheard: bool,
+}
+
+/// Of a node that ran an agent.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentTrace {
+    pub timed_out: bool,
+    /// In a replay: how many of its requests differ in their text from the recorded ones, and where the first does.
+    pub changed_calls: u32,
+    pub first_change: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct CommandTrace {
+    /// The tool, for a call of one that an agent ran itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
     pub command: String,
     pub exit_code: i32,
     pub output: String,
@@ -76,6 +103,24 @@ pub struct Step {
     pub cost: Cost,
     /// The time that the node took; calls made at once count once.
     pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentTrace>,
+    /// What the user must know to trust the result, such as a setting that the model did not take.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub notices: BTreeSet<String>,
+}
+
+impl Step {
+    /// Whether it judged the work of others. An agent's own failure is no such verdict.
+    pub fn is_check(&self) -> bool {
+        self.output.own_verdict && self.agent.is_none()
+    }
+
+    /// Its commands; where it ran an agent whose tool calls are known, those and not the line that started it.
+    pub fn work(&self) -> impl DoubleEndedIterator<Item = &CommandTrace> {
+        let has_tools = self.commands.iter().any(|command| command.tool.is_some());
+        self.commands.iter().filter(move |command| command.tool.is_some() || !has_tools || command.exit_code != 0)
+    }
 }
 
 /// One pass through a spec's graph.
@@ -101,6 +146,11 @@ impl Run {
     /// The output that the run ended on: the final node's, or the error that kept it from running.
     pub fn output(&self) -> Option<&Output> {
         self.trace.last().map(|step| &step.output)
+    }
+
+    /// In the order of its trace.
+    pub fn call_keys(&self) -> impl Iterator<Item = &str> {
+        self.trace.iter().chain(&self.policy).flat_map(|step| &step.calls).map(|call| call.key.as_str())
     }
 
     /// This run as the path functions see it. Branches that lost a merge are not on its path, but are in its cost.

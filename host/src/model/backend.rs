@@ -1,12 +1,54 @@
 //! From a model's settings to the thing that answers.
 
+use super::agent::{AgentRequest, Outlet};
 use super::chat::{ModelError, Reply, Request};
 use super::config::ModelConfig;
 use super::embedded::Embedded;
 use super::provider::Provider;
 use super::remote::Remote;
 use crate::error::Result;
+use crate::text::printable;
 use std::time::Duration;
+
+/// Whoever pays for a call, and decides whether it is sent again.
+pub trait Caller: Sync {
+    /// Waits before a request is sent again, or fails if it should not be.
+    fn pause(&self, wait: Duration) -> impl Future<Output = Result<(), ModelError>> + Send;
+    /// Takes a try that failed and is billed all the same.
+    fn charge(&self, failed: Reply) -> impl Future<Output = Result<(), ModelError>> + Send;
+}
+
+/// Which of a request's settings may be left out, where a model does not take them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Omit {
+    /// A plugin reads in the reply what was left out.
+    Any,
+    /// An agent cannot, so only what the model's `ignore` lists.
+    Listed,
+}
+
+impl Omit {
+    /// Stops the command unless all of `names` may be left out. `why` they cannot be carried.
+    pub fn allows(
+        self,
+        config: &ModelConfig,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        why: &str,
+    ) -> Result<(), ModelError> {
+        let names = names.into_iter().map(|name| name.as_ref().to_owned());
+        let lost: Vec<String> = names.filter(|name| self == Self::Listed && !config.ignore.contains(name)).collect();
+        if lost.is_empty() {
+            return Ok(());
+        }
+        Err(ModelError::Fatal(printable(&format!(
+            "the agent's calls are translated for `{}`, and `{}` cannot be carried ({why}); turn that off in the \
+             agent, choose a model that speaks the agent's API, or to go on without it, add {lost:?} to `ignore` in \
+             that model's table",
+            config.name,
+            lost.join("`, `"),
+        ))))
+    }
+}
 
 pub enum Backend {
     Embedded(Box<Embedded>),
@@ -21,20 +63,61 @@ impl Backend {
         })
     }
 
-    /// `pause` waits before a request is sent again, or fails if it should not be.
-    pub async fn complete<F: Future<Output = Result<(), ModelError>>>(
+    pub async fn complete(
         &self,
+        config: &ModelConfig,
         request: &Request,
-        seed: u64,
-        pause: impl Fn(Duration) -> F,
+        (seed, omit): (u64, Omit),
+        caller: &impl Caller,
     ) -> Result<Reply, ModelError> {
+        let model = match self {
+            Self::Embedded(model) => model,
+            Self::Remote(server) => return server.complete(request, seed, omit, caller).await,
+        };
+        let unknown = [
+            ("reasoning", request.reasoning.is_some()),
+            ("tools", !request.tools.is_empty()),
+            ("top_p", request.top_p.is_some()),
+            ("response_format", request.schema.is_some()),
+            ("verbosity", request.verbosity.is_some()),
+            ("image", request.messages.iter().any(|message| !message.images.is_empty())),
+        ];
+        let ignored: Vec<String> =
+            unknown.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_string()).collect();
+        omit.allows(config, &ignored, "the embedded model takes only text")?;
+        Ok(Reply { ignored, ..model.complete(request, seed).await? })
+    }
+
+    /// Passes an agent's call through to `outlet` if the server speaks its API, and else translates it.
+    pub async fn serve(
+        &self,
+        config: &ModelConfig,
+        (request, outlet): (&AgentRequest, &Outlet),
+        seed: u64,
+        caller: &impl Caller,
+    ) -> Result<Reply, ModelError> {
+        if let Self::Remote(server) = self
+            && server.speaks(request.api)
+            && let Some(reply) = server.forward(request, outlet, seed, caller).await?
+        {
+            return Ok(reply);
+        }
+        let reading = request.read(&config.ignore);
+        Omit::Listed.allows(
+            config,
+            &reading.lost,
+            &format!("its server does not speak the agent's API, {}", request.api),
+        )?;
+        let mut reply = self.complete(config, &reading.request, (seed, Omit::Listed), caller).await?;
+        reply.ignored.extend(reading.lost);
+        Ok(reply)
+    }
+
+    /// Fails if the server refuses even a plain request.
+    pub async fn check_set_up(&self, seed: u64, caller: &impl Caller) -> Result<Reply, ModelError> {
         match self {
-            Self::Embedded(model) => {
-                let unknown = [("reasoning", request.reasoning.is_some()), ("tools", !request.tools.is_empty())];
-                let ignored = unknown.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_string()).collect();
-                Ok(Reply { ignored, ..model.complete(request, seed).await? })
-            }
-            Self::Remote(server) => server.complete(request, seed, pause).await,
+            Self::Embedded(_) => Ok(Reply::default()),
+            Self::Remote(server) => server.check_set_up(&[], seed, caller).await,
         }
     }
 

@@ -1,18 +1,28 @@
 //! A finished call, the key that it is known by, and the place where a study keeps it.
 
-use super::chat::{Reply, Request};
+use super::api::Api;
+use super::body::Packed;
+use super::chat::{Message, Reply, Request};
 use super::spend::Spent;
 use crate::error::Result;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub key: String,
+    /// Its key is a random one, so that no later call is answered by it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unique: bool,
     /// The model's identity (provider and name), not the alias that a config gives it.
     pub model: String,
     pub seed: u64,
-    pub request: Request,
+    /// The API of the agent that made it, in which its request is written. A plugin's is a [`Request`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api: Option<Api>,
+    #[serde(flatten)]
+    pub packed: Packed,
     pub reply: Reply,
 }
 
@@ -20,6 +30,14 @@ impl Call {
     /// This call as a line of a recording, without the line end.
     pub fn to_line(&self) -> String {
         serde_json::to_string(self).expect("a call is plain data")
+    }
+
+    /// The messages of a whole request of this call's kind.
+    pub(super) fn messages(&self, request: Value) -> Vec<Message> {
+        match self.api {
+            Some(api) => api.read_request(&request).request.messages,
+            None => Vec::deserialize(&request["messages"]).unwrap_or_default(),
+        }
     }
 }
 

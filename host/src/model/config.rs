@@ -1,10 +1,12 @@
 //! One `[models.NAME]` table of `harnest.toml`: what it may say, and what it means when it says little.
 
+use super::api::{Api, Protocol};
 use super::embedded::{DEFAULT_MODEL, is_repo};
 use super::provider::Provider;
-use super::spend::Price;
+use super::spend::{Price, is_dollars};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 const MAX_IN_FLIGHT: usize = 4096;
@@ -19,14 +21,23 @@ pub struct ModelConfig {
     pub provider: Option<Provider>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
+    /// Which of OpenAI's two APIs the server is asked in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api: Option<Api>,
+    /// What an agent asks for that may be left out, where its calls are translated and this server lacks it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
     /// The name of the environment variable that holds the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key_env: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usd_per_million: Option<Price>,
+    /// For each tool that the provider runs itself, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub usd_per_use: BTreeMap<String, f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_in_flight: Option<usize>,
-    /// How long a server may take over one request.
+    /// How long a server may take over one request or, in a stream, stay silent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_sec: Option<f64>,
     /// How often a request is sent again after a server's passing fault.
@@ -41,6 +52,9 @@ impl Default for ModelConfig {
             name: DEFAULT_MODEL.to_owned(),
             provider: None,
             base_url: None,
+            api: None,
+            ignore: Vec::new(),
+            usd_per_use: BTreeMap::new(),
             api_key_env: None,
             usd_per_million: None,
             max_in_flight: None,
@@ -74,7 +88,20 @@ impl ModelConfig {
         if self.retries() > MAX_RETRIES {
             return Err(format!("`retries` must be at most {MAX_RETRIES}"));
         }
-        self.usd_per_million.as_ref().map_or(Ok(()), Price::validate)
+        if self.api.is_some_and(|api| !self.provider().apis().contains(&api)) {
+            return Err(format!(
+                "`api` chooses between \"chat\" and \"responses\" on OpenAI's and compatible servers; \
+                 for `provider = \"{}\"`, correct or remove it",
+                self.provider()
+            ));
+        }
+        if let Some((tool, _)) = self.usd_per_use.iter().find(|(_, usd)| !is_dollars(**usd)) {
+            return Err(format!(
+                "`usd_per_use.{}` must be a number of dollars, 0 or more",
+                crate::text::printable(tool)
+            ));
+        }
+        self.usd_per_million.as_ref().map_or(Ok(()), |price| price.validate("usd_per_million", false))
     }
 
     fn validate_embedded(&self) -> Result<(), String> {
@@ -107,6 +134,24 @@ impl ModelConfig {
         self.provider.unwrap_or(if is_repository { Provider::Embedded } else { Provider::OpenAi })
     }
 
+    /// How the server is asked, until a refusal of its says otherwise.
+    pub(super) fn protocol(&self) -> Protocol {
+        let is_openai = self.base_url.as_deref().is_none_or(|url| url.starts_with(Provider::OpenAi.url()));
+        match (self.provider(), self.api) {
+            (_, Some(api)) => Protocol::Api(api),
+            (Provider::Anthropic, _) => Protocol::Api(Api::Messages),
+            (Provider::Gemini, _) => Protocol::Gemini,
+            (Provider::Ollama, _) => Protocol::Ollama,
+            (Provider::OpenAi, _) if is_openai => Protocol::Api(Api::Responses),
+            _ => Protocol::Api(Api::Chat),
+        }
+    }
+
+    /// The API in which an agent that has the choice should call it.
+    pub fn best_api(&self) -> Api {
+        if let Protocol::Api(api) = self.protocol() { api } else { Api::Chat }
+    }
+
     fn names_a_server(&self) -> bool {
         self.base_url.is_some() || self.api_key_env.is_some()
     }
@@ -123,8 +168,9 @@ impl ModelConfig {
             );
         }
         let path = format!("{}/", url.path().trim_end_matches('/'));
-        let added = format!("/{}", self.provider().chat_path(&self.name));
-        if path.trim_end_matches('/').ends_with(&added) {
+        let protocols = self.provider().apis().iter().map(|api| Protocol::Api(*api)).chain([self.protocol()]);
+        let mut added = protocols.map(|protocol| format!("/{}", protocol.path(&self.name)));
+        if let Some(added) = added.find(|added| path.trim_end_matches('/').ends_with(added)) {
             return Err(format!("`base_url` must end before `{added}`, which is added to it"));
         }
         if self.provider() == Provider::Ollama && (path.ends_with("/v1/") || path.ends_with("/api/")) {
@@ -144,7 +190,7 @@ impl ModelConfig {
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        Duration::from_secs_f64(self.timeout_sec.unwrap_or(300.0))
+        Duration::from_secs_f64(self.timeout_sec.unwrap_or(600.0))
     }
 
     pub(super) fn retries(&self) -> u32 {

@@ -1,16 +1,20 @@
 //! Models: their settings, the backends that answer, and the one door through which every call is
 //! reused or paid for.
 
+pub mod agent;
+mod api;
 mod backend;
+mod body;
 mod call;
 pub mod chat;
 mod clock;
 mod config;
-mod dialect;
+mod dispatch;
 pub mod embedded;
+mod exchange;
 mod flight;
+mod history;
 mod models;
-pub mod openai;
 mod provider;
 mod recording;
 mod remote;
@@ -18,11 +22,13 @@ mod spend;
 #[cfg(test)]
 mod tests;
 
+pub use body::Packed;
 pub use call::{Call, CallStore};
 pub use chat::*;
 pub use config::{ModelConfig, key_variables};
-pub use dialect::Dialect;
-pub use models::{CallCounts, LiveNotice, Models, Setup};
+pub use exchange::{Exchange, exchanges};
+pub use history::History;
+pub use models::{Answer, CallCounts, LiveNotice, Models, Setup};
 pub use provider::Provider;
 pub use recording::Recording;
 pub use spend::{Budget, Spent};

@@ -1,19 +1,22 @@
-//! The one door to every model. A call is answered by the same call in flight, by the store, by the
-//! recording, or, within the budget, live.
+//! The one door to every model, for plugins and for agents.
 
+use super::agent::{AgentRequest, Outlet};
 use super::backend::{Backend, api_key};
+use super::body::{Body, Packed};
 use super::call::{Call, CallStore, key_of};
-use super::chat::{ModelError, Reply, Request, Role, Usage};
+use super::chat::{ModelError, Reply, Request, Role};
 use super::config::ModelConfig;
-use super::flight::{Flight, Flights, lock};
+use super::dispatch::{Ask, Job, Outcome};
+use super::flight::{Flights, lock};
+use super::history::History;
 use super::recording::Recording;
 use super::spend::{Budget, Spent};
 use crate::error::{Error, Result};
 use crate::score::Cost;
-use crate::text::{printable, suggest};
+use crate::text::{digest, printable, suggest};
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -59,34 +62,26 @@ pub struct CallCounts {
 
 /// Clones share their calls, counts and budget.
 #[derive(Clone)]
-pub struct Models(Arc<Shared>);
+pub struct Models(pub(super) Arc<Shared>);
 
-struct Shared {
-    setup: Setup,
-    lanes: BTreeMap<String, Arc<Lane>>,
+pub(super) struct Shared {
+    pub setup: Setup,
+    pub lanes: BTreeMap<String, Arc<Lane>>,
     flights: Flights<Outcome>,
-    spent: Mutex<Spent>,
-    counts: Mutex<CallCounts>,
+    pub spent: Mutex<Spent>,
+    pub counts: Mutex<CallCounts>,
     /// The first fatal error, which every later live call repeats.
-    halt: OnceLock<ModelError>,
+    pub halt: OnceLock<ModelError>,
     /// Keeps two questions from sharing a terminal.
-    asking: Mutex<()>,
+    pub asking: Mutex<()>,
 }
 
 /// The way to one live model. Aliases of a model share it, and so its weights and its limit on calls.
-struct Lane {
+pub(super) struct Lane {
     /// Or why it has no key, which is no error while a recording answers for it.
-    backend: Result<Arc<Backend>, String>,
-    slots: Semaphore,
-    allowed: OnceCell<bool>,
-}
-
-type Outcome = Result<Arc<Found>, ModelError>;
-
-struct Found {
-    reply: Reply,
-    /// True of a live reply until its first caller takes it; for the others it is reused.
-    fresh: AtomicBool,
+    pub backend: Result<Arc<Backend>, String>,
+    pub slots: Semaphore,
+    pub allowed: OnceCell<bool>,
 }
 
 impl Models {
@@ -128,32 +123,118 @@ impl Models {
         })))
     }
 
-    /// Dropping this future withdraws a call that still queues. One that was sent is finished and stored.
+    /// A call that goes on from no other.
     pub async fn call(&self, alias: &str, request: &Request, seed: u64) -> Result<Answer, ModelError> {
+        let answer = self.call_after(&History::default(), alias, request, seed).await?;
+        answer.reply.objection().map_or(Ok(()), |why| Err(ModelError::Refused(why))).map(|()| answer)
+    }
+
+    /// Dropping this future withdraws a call that still queues. One that was sent is finished and stored.
+    /// A reply that the provider blocked is an answer here, since it is paid for.
+    pub async fn call_after(
+        &self,
+        history: &History,
+        alias: &str,
+        request: &Request,
+        seed: u64,
+    ) -> Result<Answer, ModelError> {
         let config = self.config(alias).map_err(ModelError::Refused)?;
         check_request(request).map_err(|problem| ModelError::Refused(problem.into()))?;
         let key = key_of(&config.identity(), seed, request);
-        let work = |flight| {
-            let job = Job { alias: alias.to_owned(), key: key.clone(), seed, request: request.clone() };
-            self.clone().answer(job, flight)
+        let body = Body::of(request);
+        let job =
+            |packed| Job { alias: alias.into(), key: key.clone(), seed, packed, ask: Ask::Plugin(request.clone()) };
+        let answer = self.share(&key, history, body, job).await?.ok_or_else(|| self.crashed(alias))?;
+        if answer.reply.refused { Err(ModelError::Refused(answer.reply.text)) } else { Ok(answer) }
+    }
+
+    /// An agent's call. A live reply goes to `outlet` as it arrives, but for its end. A refusal is an answer here.
+    /// `None` if the agent went before the call was sent.
+    pub async fn serve(
+        &self,
+        history: &History,
+        alias: &str,
+        (request, outlet): (&Arc<AgentRequest>, &Outlet),
+        seed: u64,
+    ) -> Result<Option<Answer>, ModelError> {
+        let key = self.key_for(alias, request, seed)?;
+        loop {
+            let ask = Ask::Agent(request.clone(), outlet.clone());
+            let job = |packed| Job { alias: alias.into(), key: key.clone(), seed, packed, ask };
+            match self.share(&key, history, request.body.clone(), job).await? {
+                // Another trial had made the same call, and its agent went.
+                None if !outlet.is_closed() => {}
+                answer => return Ok(answer),
+            }
+        }
+    }
+
+    pub fn key_for(&self, alias: &str, request: &AgentRequest, seed: u64) -> Result<String, ModelError> {
+        let config = self.config(alias).map_err(ModelError::Fatal)?;
+        // What a translation leaves out changes the reply.
+        Ok(digest(serde_json::json!([config.identity(), seed, request.digest, config.ignore]).to_string()))
+    }
+
+    /// Stops the command if the server refuses even a plain request, which the budget pays for.
+    pub async fn check_set_up(&self, alias: &str, seed: u64) -> Result<(), ModelError> {
+        let key = format!("probe of {alias}");
+        let job = |packed| Job { alias: alias.into(), key: key.clone(), seed, packed, ask: Ask::Probe };
+        self.share(&key, &History::default(), Body::default(), job).await.map(drop)
+    }
+
+    /// The provider's count of a request's tokens, where it speaks the agent's API; else an estimate.
+    pub async fn count_tokens(&self, alias: &str, request: &AgentRequest) -> u64 {
+        let counted = match self.0.lanes.get(alias).map(|lane| lane.backend.as_deref()) {
+            Some(Ok(Backend::Remote(server))) if !self.is_sealed() => server.count_tokens(request).await,
+            _ => None,
         };
-        let lost = || Err(self.halt(format!("the call to `{}` crashed, which is a bug in harnest", config.name)));
-        let found = self.0.flights.share(&key, work).await.unwrap_or_else(lost)?;
+        counted.unwrap_or_else(|| request.estimated_tokens())
+    }
+
+    async fn share(
+        &self,
+        key: &str,
+        history: &History,
+        body: Body,
+        job: impl FnOnce(Packed) -> Job,
+    ) -> Result<Option<Answer>, ModelError> {
+        let job = job(history.pack(&body));
+        let (alias, after) = (job.alias.clone(), job.packed.after.clone());
+        let outcome = self.0.flights.share(key, |flight| self.clone().answer(job, flight)).await;
+        let Some(found) = outcome.ok_or_else(|| self.crashed(&alias))?? else { return Ok(None) };
         let reused = !found.fresh.swap(false, Ordering::Relaxed);
         lock(&self.0.counts).reused += u64::from(reused);
-        if found.reply.refused {
-            return Err(ModelError::Refused(found.reply.text.clone()));
-        }
-        Ok(Answer { key, reply: found.reply.clone(), reused })
+        history.add(&found.key, body, after.as_deref());
+        Ok(Some(Answer { key: found.key.clone(), reply: found.reply.clone(), reused }))
+    }
+
+    fn crashed(&self, alias: &str) -> ModelError {
+        self.halt(format!("the call to `{}` crashed, which is a bug in harnest", self.0.setup.configs[alias].name))
+    }
+
+    /// Whether this is a replay, in which only the recording answers.
+    pub fn is_sealed(&self) -> bool {
+        self.0.setup.recording.as_ref().is_some_and(Recording::is_sealed)
+    }
+
+    /// A call of the recording, for a replay that matches calls by itself.
+    pub fn recorded(&self, key: &str) -> Result<Call, ModelError> {
+        let call = self.0.setup.recording.as_ref().map(|calls| calls.get(key)).transpose();
+        call.map_err(|cause| self.halt(cause.to_string()))?.flatten().ok_or_else(Self::not_recorded)
+    }
+
+    /// Takes a call of the recording as made.
+    pub async fn reuse(&self, call: Call) -> Result<Answer, ModelError> {
+        lock(&self.0.counts).reused += 1;
+        Ok(Answer { key: call.key.clone(), reply: self.keep(call, None).await?, reused: true })
     }
 
     /// What a call counts toward Φ. Of the provider's cache, only `warm_tokens` can be the trial's own
     /// doing; the rest was warmed by other trials, and a new task would pay for it in full.
-    pub fn cost(&self, alias: &str, usage: &Usage, seconds: f64, warm_tokens: u64) -> Cost {
-        let price = self.0.setup.configs.get(alias).and_then(|config| config.usd_per_million.as_ref());
-        let Spent { usd, tokens } =
-            Spent::on(&Usage { cache_read: usage.cache_read.min(warm_tokens), ..*usage }, price);
-        Cost { tokens, usd, seconds, ..Cost::default() }
+    pub fn cost(&self, alias: &str, reply: &Reply, warm_tokens: u64) -> Cost {
+        let spent = self.0.setup.configs.get(alias).map(|config| Spent::on(reply, config, warm_tokens));
+        let Spent { usd, tokens } = spent.unwrap_or_default();
+        Cost { tokens, usd, seconds: reply.seconds, ..Cost::default() }
     }
 
     pub fn counts(&self) -> CallCounts {
@@ -168,11 +249,6 @@ impl Models {
     /// Live spend, that of earlier commands included.
     pub fn spent(&self) -> Spent {
         *lock(&self.0.spent)
-    }
-
-    /// What its provider calls it.
-    pub fn name_of(&self, alias: &str) -> Option<&str> {
-        self.0.setup.configs.get(alias).map(|config| config.name.as_str())
     }
 
     pub fn aliases(&self) -> Vec<String> {
@@ -191,112 +267,12 @@ impl Models {
         self.0.flights.settle().await;
     }
 
-    fn config(&self, alias: &str) -> Result<&ModelConfig, String> {
+    pub fn config(&self, alias: &str) -> Result<&ModelConfig, String> {
         let configs = &self.0.setup.configs;
         configs.get(alias).ok_or_else(|| {
             format!("there is no model `{}`{}", printable(alias), suggest(alias, configs.keys().map(String::as_str)))
         })
     }
-
-    async fn answer(self, job: Job, flight: Flight<Outcome>) {
-        let outcome = match self.earlier(&job).await {
-            Ok(None) => self.live(&job, &flight).await.map(|reply| reply.map(|reply| (reply, true))),
-            earlier => earlier.map(|reply| reply.map(|reply| (reply, false))),
-        };
-        if let Some(outcome) = outcome.transpose() {
-            flight.finish(outcome.map(|(reply, fresh)| Arc::new(Found { reply, fresh: fresh.into() })));
-        }
-    }
-
-    async fn earlier(&self, job: &Job) -> Result<Option<Reply>, ModelError> {
-        let Setup { store, recording, .. } = &self.0.setup;
-        let stored = store.get(&job.key).await.map_err(|cause| self.halt(format!("cannot read a call: {cause}")))?;
-        match (stored, recording.as_ref().and_then(|calls| calls.get(&job.key))) {
-            // Copied, so that the study stands without the recording.
-            (None, Some(recorded)) => self.keep(job, recorded.clone(), None).await.map(Some),
-            (None, None) if let Some(sealed) = recording.as_ref().filter(|calls| calls.is_sealed()) => {
-                let retimed = sealed.get_retimed(&self.0.setup.configs[&job.alias].identity(), job.seed, &job.request);
-                let lacking = || ModelError::Unavailable("it makes a model call that was not recorded".into());
-                self.keep(job, retimed.ok_or_else(lacking)?.clone(), None).await.map(Some)
-            }
-            (stored, _) => Ok(stored),
-        }
-    }
-
-    /// `None` if every caller went before the call's turn came.
-    async fn live(&self, job: &Job, flight: &Flight<Outcome>) -> Result<Option<Reply>, ModelError> {
-        let (config, lane) = (&self.0.setup.configs[&job.alias], &self.0.lanes[&job.alias]);
-        self.may_send()?;
-        let backend = lane
-            .backend
-            .as_ref()
-            .map_err(|problem| self.halt(format!("a call is not in the recording, and {problem}")))?;
-        // The slot is held until the call is charged, so that the next in line sees what it cost.
-        let Some(_slot) = flight.while_wanted(lane.slots.acquire()).await else { return Ok(None) };
-        if !*lane.allowed.get_or_init(|| self.ask(&config.name, backend)).await {
-            return Err(self.halt(format!(
-                "stopped before the first live call to `{}`; to go on, run the same command again and allow it, \
-                 or choose another model with --model and --base-url",
-                config.name
-            )));
-        }
-        // The question may have been open for a long time.
-        let Some(()) = flight.while_wanted(async {}).await else { return Ok(None) };
-        self.may_send()?;
-        let pause = |wait| async move {
-            let waited = flight.while_wanted(tokio::time::sleep(wait)).await;
-            waited.ok_or_else(|| ModelError::Unavailable("nobody waits for this call any more".into()))?;
-            self.may_send()
-        };
-        let reply = match backend.complete(&job.request, job.seed, pause).await {
-            Err(ModelError::Fatal(why)) => return Err(self.halt(why)),
-            Err(ModelError::Refused(text)) => Reply { text, refused: true, ..Reply::default() },
-            other => other?,
-        };
-        let paid = Spent::on(&reply.usage, config.usd_per_million.as_ref());
-        *lock(&self.0.spent) += paid;
-        lock(&self.0.counts).live += 1;
-        self.keep(job, reply, Some(paid)).await.map(Some)
-    }
-
-    async fn ask(&self, name: &str, backend: &Arc<Backend>) -> bool {
-        let (models, backend, model) = (self.clone(), backend.clone(), name.to_owned());
-        let question = tokio::task::spawn_blocking(move || {
-            let Shared { setup, asking, .. } = &*models.0;
-            let _alone = lock(asking);
-            let missed_recording = setup.recording.is_some();
-            (setup.on_first_live)(LiveNotice { model, missed_recording, needs_download: backend.needs_download() })
-        });
-        question.await.unwrap_or(false)
-    }
-
-    async fn keep(&self, job: &Job, reply: Reply, paid: Option<Spent>) -> Result<Reply, ModelError> {
-        let model = self.0.setup.configs[&job.alias].identity();
-        let call = Call { key: job.key.clone(), model, seed: job.seed, request: job.request.clone(), reply };
-        self.0.setup.store.put(&call, paid).await.map_err(|cause| self.halt(format!("cannot save a call: {cause}")))?;
-        Ok(call.reply)
-    }
-
-    fn may_send(&self) -> Result<(), ModelError> {
-        match self.0.halt.get() {
-            Some(error) => Err(error.clone()),
-            None => self.0.setup.budget.allows_more(self.spent()).map_err(|why| self.halt(why)),
-        }
-    }
-
-    fn halt(&self, why: String) -> ModelError {
-        let error = ModelError::Fatal(why);
-        self.0.halt.get_or_init(|| error.clone());
-        error
-    }
-}
-
-/// A call that has no reply yet.
-struct Job {
-    alias: String,
-    key: String,
-    seed: u64,
-    request: Request,
 }
 
 fn check_request(request: &Request) -> Result<(), &'static str> {
@@ -317,8 +293,8 @@ fn check_request(request: &Request) -> Result<(), &'static str> {
 
 /// Whether two tables that name one model also reach it in the same way.
 fn same_access(a: &ModelConfig, b: &ModelConfig) -> bool {
-    (a.url(), a.key_variable(), a.max_in_flight(), a.timeout(), a.retries())
-        == (b.url(), b.key_variable(), b.max_in_flight(), b.timeout(), b.retries())
+    (a.url(), a.api, &a.ignore, a.key_variable(), a.max_in_flight(), a.timeout(), a.retries())
+        == (b.url(), b.api, &b.ignore, b.key_variable(), b.max_in_flight(), b.timeout(), b.retries())
 }
 
 fn twin_problem(other: &str) -> String {

@@ -1,11 +1,12 @@
 //! The providers, and what is known of each: its address, its key, and the API that it speaks.
 
+use super::api::Api;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
-    /// Also any other server that speaks OpenAI's chat completions.
+    /// Also any other server that speaks one of OpenAI's APIs.
     OpenAi,
     Anthropic,
     Gemini,
@@ -42,13 +43,12 @@ impl Provider {
         }
     }
 
-    /// What a call to the model `name` adds to the base URL.
-    pub(super) fn chat_path(self, name: &str) -> String {
+    /// The APIs of agents that its servers may speak as they are.
+    pub(super) fn apis(self) -> &'static [Api] {
         match self {
-            Self::Anthropic => "messages".into(),
-            Self::Gemini => format!("models/{}:generateContent", name.trim_start_matches("models/")),
-            Self::Ollama => "api/chat".into(),
-            _ => "chat/completions".into(),
+            Self::OpenAi | Self::OpenRouter | Self::Vllm => &[Api::Chat, Api::Responses],
+            Self::Anthropic => &[Api::Messages],
+            Self::Gemini | Self::Ollama | Self::Embedded => &[],
         }
     }
 

@@ -96,7 +96,8 @@ impl Configured {
         phase: &'static str,
         call: impl FnOnce(Store, A) -> F,
     ) -> Result<T, PluginError> {
-        let grant = Grant { scope: scope.clone(), plugin: self.plugin.clone() };
+        let grant =
+            Grant { scope: scope.clone(), plugin: self.plugin.clone(), model_map: self.traits.model_map.clone() };
         let called = self.plugin.component.call(self.plugin.name(), phase, Some(grant), call).await;
         called.log.into_iter().for_each(|line| scope.log(line));
         called.result

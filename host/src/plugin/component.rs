@@ -1,11 +1,12 @@
 //! Loads components, and makes each call in a fresh instance.
 
+use super::binary::Binary;
 use super::bindings::{All, Api};
 use super::interface::{Interface, check_header};
 use super::limits::{Limits, exceeded};
 use super::store::{Grant, State, Store, WASI_RESOURCES, new_store};
 use super::{PluginError, cache};
-use crate::text::{clip, digest};
+use crate::text::clip;
 use std::time::Duration;
 use wasmtime::component::{HasSelf, InstancePre, Linker, ResourceTableError};
 use wasmtime::{Config, Engine, Trap};
@@ -49,10 +50,9 @@ impl Runtime {
     }
 
     /// Blocks while it compiles.
-    pub fn load(&self, bytes: &[u8]) -> Result<Component, String> {
+    pub fn load(&self, Binary { bytes, digest, .. }: &Binary) -> Result<Component, String> {
         check_header(bytes)?;
-        let digest = digest(bytes);
-        let component = cache::compile(self.linker.engine(), bytes, &digest).map_err(|cause| {
+        let component = cache::compile(self.linker.engine(), bytes, digest).map_err(|cause| {
             format!("is a damaged or cut-off component ({}); build or download it again", cause.root_cause())
         })?;
         let interface = Interface::of(&component)?;
@@ -62,7 +62,7 @@ impl Runtime {
                  and the command-line world of WASI 0.2"
             )
         })?;
-        Ok(Component { digest, interface, limits: self.limits, linked })
+        Ok(Component { digest: digest.clone(), interface, limits: self.limits, linked })
     }
 }
 

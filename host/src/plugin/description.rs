@@ -1,5 +1,6 @@
 //! What a plugin says of itself. Unknown fields are kept, so that moves see them in the catalog.
 
+use crate::flow::ModelMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -89,6 +90,9 @@ pub struct Traits {
     /// Those that it calls only if the config defines them.
     #[serde(skip_serializing)]
     pub optional_models: Vec<String>,
+    /// For a node that runs an agent: the models that answer the names that it asks for.
+    #[serde(skip_serializing)]
+    pub model_map: ModelMap,
     pub gives_verdict: bool,
     pub reads_feedback: bool,
 }

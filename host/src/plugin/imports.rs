@@ -33,7 +33,9 @@ impl model::Host for State {
             let body: Request = serde_json::from_str(&request.body)?;
             Ok((request.model.clone(), body, request.timeout_seconds))
         };
-        let calls = match requests.iter().map(parse).collect::<serde_json::Result<Vec<_>>>() {
+        // A long conversation is read again at each step, which is the host's work.
+        let calls = self.watchdog.excuse(async { requests.iter().map(parse).collect::<serde_json::Result<Vec<_>>>() });
+        let calls = match calls.await {
             Ok(calls) => calls,
             Err(cause) => {
                 let problem = format!("a request's body is not valid: {}", clip(&cause.to_string(), 500));
@@ -43,9 +45,14 @@ impl model::Host for State {
         let replies = self.watchdog.excuse(scope.chat(&calls)).await?;
         // Durations and cache counts stay out: they differ from run to run, and plugins must not.
         let shown = |reply: Reply| {
-            let Reply { text, tool_calls, truncated, ignored, usage, .. } = reply;
+            let Reply { text, tool_calls, truncated, malformed, stop, thoughts, ignored, usage, .. } = reply;
             let usage = json!({ "input": usage.input, "output": usage.output, "reasoning": usage.reasoning });
-            json!({ "text": text, "tool_calls": tool_calls, "truncated": truncated, "ignored": ignored, "usage": usage }).to_string()
+            let mut shown = json!({
+                "text": text, "tool_calls": tool_calls, "truncated": truncated, "malformed": malformed, "stop": stop,
+                "thoughts": thoughts, "ignored": ignored, "usage": usage,
+            });
+            shown.as_object_mut().expect("written as an object").retain(|_, value| !value.is_null());
+            shown.to_string()
         };
         Ok(replies.into_iter().map(|reply| reply.map(shown)).collect())
     }
@@ -95,7 +102,8 @@ impl shell::Host for State {
     ) -> Result<shell::Executed> {
         self.granted(Need::Model)?;
         let scope = self.use_sandbox(Need::Shell)?;
-        let done = self.watchdog.excuse(scope.exec_with_model(&command, &model, timeout_seconds)).await?;
+        let done =
+            self.watchdog.excuse(scope.exec_with_model(&command, (&model, &self.model_map()), timeout_seconds)).await?;
         self.account(&command, done, false)
     }
 

@@ -1,5 +1,6 @@
 //! The plugin host. Every node, extractor, move and policy is a WebAssembly component, the built-ins too.
 
+mod binary;
 mod bindings;
 mod cache;
 mod calls;
@@ -15,6 +16,7 @@ mod store;
 mod wasi;
 mod watchdog;
 
+pub use binary::{Binary, current_built_ins};
 pub use description::{Description, Kind, Need, Traits};
 pub use registry::{MAX_COMPONENT_BYTES, Plugin, PluginConfig, Registry, component_file, resolve_path};
 pub use settings::{Configured, fill_placeholders};

@@ -1,5 +1,6 @@
 //! Finds plugins: the built-ins by name, and anyone else's by the path of their component.
 
+use super::binary::{Binary, current_built_ins};
 use super::bindings::about;
 use super::calls::parse;
 use super::component::{Component, Runtime};
@@ -11,13 +12,6 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-
-const BUILT_IN: [&[u8]; 4] = [
-    include_bytes!("../../builtins/nodes.wasm"),
-    include_bytes!("../../builtins/extractors.wasm"),
-    include_bytes!("../../builtins/moves.wasm"),
-    include_bytes!("../../builtins/policies.wasm"),
-];
 
 /// Several times a component that holds a whole Python.
 pub const MAX_COMPONENT_BYTES: u64 = 256 << 20;
@@ -31,6 +25,9 @@ pub struct PluginConfig {
     /// Capabilities that a plugin does not get, by its name.
     pub withhold: BTreeMap<String, Vec<Need>>,
     pub limits: Limits,
+    /// Those of a study or a bundle, in place of this release's.
+    #[serde(skip)]
+    pub built_ins: Option<Vec<Binary>>,
 }
 
 pub struct Plugin {
@@ -83,6 +80,7 @@ pub struct Registry {
     runtime: Arc<Runtime>,
     withheld: BTreeMap<String, Vec<Need>>,
     plugins: Vec<Arc<Plugin>>,
+    binaries: Vec<Binary>,
 }
 
 /// Makes a `uses` that is a path absolute, so that it means the same wherever the spec goes.
@@ -111,9 +109,10 @@ impl Registry {
     pub async fn new(config: &PluginConfig) -> Result<Self> {
         let failed = |cause: String| Error::Failed(format!("the plugin host could not start: {cause}"));
         let runtime = Runtime::new(config.limits).map_err(|cause| failed(format!("{cause:#}")))?;
-        let mut registry = Self { runtime: Arc::new(runtime), withheld: config.withhold.clone(), plugins: Vec::new() };
-        for bytes in BUILT_IN {
-            registry.add(bytes.to_vec(), None).await.map_err(|cause| match config.limits == Limits::default() {
+        let (runtime, withheld) = (Arc::new(runtime), config.withhold.clone());
+        let mut registry = Self { runtime, withheld, plugins: Vec::new(), binaries: Vec::new() };
+        for binary in config.built_ins.clone().unwrap_or_else(current_built_ins) {
+            registry.add(binary).await.map_err(|cause| match config.limits == Limits::default() {
                 true => failed(cause),
                 false => Error::Input(format!("[plugins.limits] is too tight for the built-in plugins: {cause}")),
             })?;
@@ -131,12 +130,13 @@ impl Registry {
         };
         let path = Path::new(file);
         let bytes = crate::files::read_bytes(path, MAX_COMPONENT_BYTES)?;
-        self.add(bytes, Some(file)).await.map_err(|problem| Error::in_file(path, problem))
+        self.add(Binary::own(file, bytes)).await.map_err(|problem| Error::in_file(path, problem))
     }
 
-    async fn add(&mut self, bytes: Vec<u8>, file: Option<&str>) -> Result<(), String> {
-        let runtime = self.runtime.clone();
-        let compiled = tokio::task::spawn_blocking(move || runtime.load(&bytes)).await;
+    async fn add(&mut self, binary: Binary) -> Result<(), String> {
+        let (runtime, loaded) = (self.runtime.clone(), binary.clone());
+        let compiled = tokio::task::spawn_blocking(move || runtime.load(&loaded)).await;
+        let file = (!binary.built_in).then_some(binary.name.as_str());
         let component = Arc::new(compiled.map_err(|cause| cause.to_string())??);
         let label = file.map_or("built-in", |file| file.rsplit('/').next().unwrap_or(file));
         let descriptions = describe(&component, label).await?;
@@ -155,7 +155,13 @@ impl Registry {
                 installs: Mutex::default(),
             }));
         }
+        self.binaries.push(binary);
         Ok(())
+    }
+
+    /// Every component that is loaded, in that order.
+    pub fn binaries(&self) -> &[Binary] {
+        &self.binaries
     }
 
     /// The plugins of one component, or for a name, that built-in.
@@ -170,10 +176,6 @@ impl Registry {
 
     fn in_file(&self, file: &str) -> impl Iterator<Item = &Arc<Plugin>> {
         self.plugins.iter().filter(move |plugin| split_path(&plugin.uses).is_some_and(|(other, _)| other == file))
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(&Plugin) -> bool) {
-        self.plugins.retain(|plugin| keep(plugin));
     }
 
     pub fn all(&self) -> &[Arc<Plugin>] {

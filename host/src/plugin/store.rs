@@ -5,7 +5,7 @@ use super::limits::{Limits, MemoryLimiter};
 use super::log::Log;
 use super::registry::Plugin;
 use super::watchdog::Watchdog;
-use crate::flow::Scope;
+use crate::flow::{ModelMap, Scope};
 use std::sync::Arc;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, UpdateDeadline, bail};
@@ -20,6 +20,7 @@ pub type Store = wasmtime::Store<State>;
 pub struct Grant {
     pub scope: Arc<Scope>,
     pub plugin: Arc<Plugin>,
+    pub model_map: ModelMap,
 }
 
 pub struct State {
@@ -71,6 +72,10 @@ impl State {
         self.grant
             .as_ref()
             .is_some_and(|grant| grant.plugin.installs.lock().expect("no holder panics").contains(command))
+    }
+
+    pub fn model_map(&self) -> ModelMap {
+        self.grant.as_ref().map(|grant| grant.model_map.clone()).unwrap_or_default()
     }
 
     /// The way to `need`, if the plugin declared it.

@@ -2,12 +2,12 @@
 //!
 //! Epochs make a running plugin yield, so its future is polled in short slices. The watchdog adds up the
 //! thread's CPU time in those slices, which a busy machine does not inflate, and any time that the plugin
-//! spends asleep. Time in which it waits for the host is excused.
+//! spends asleep. Time in which it waits for the host, or the host works for it, is excused.
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -18,13 +18,21 @@ pub struct Watchdog(Arc<Excuses>);
 struct Excuses {
     in_host: AtomicBool,
     yielded: AtomicBool,
+    /// The CPU time of the host's own work in the current slice.
+    host_nanos: AtomicU64,
 }
 
 impl Watchdog {
     /// Waits for the host, on the host's time.
     pub async fn excuse<T>(&self, work: impl Future<Output = T>) -> T {
         self.0.in_host.store(true, Relaxed);
-        let result = work.await;
+        let mut work = pin!(work);
+        let timed = poll_fn(|cx| {
+            let (before, polled) = (thread_cpu_time(), work.as_mut().poll(cx));
+            self.0.host_nanos.fetch_add(thread_cpu_time().saturating_sub(before).as_nanos() as u64, Relaxed);
+            polled
+        });
+        let result = timed.await;
         self.0.in_host.store(false, Relaxed);
         result
     }
@@ -45,7 +53,7 @@ impl Watchdog {
             if let Poll::Ready(result) = call.as_mut().poll(cx) {
                 return Poll::Ready(Some(result));
             }
-            used += thread_cpu_time().saturating_sub(before);
+            used += thread_cpu_time().saturating_sub(before + Duration::from_nanos(self.0.host_nanos.swap(0, Relaxed)));
             if used >= limit {
                 return Poll::Ready(None);
             }
@@ -80,5 +88,11 @@ mod tests {
         let watchdog = Watchdog::default();
         assert_eq!(watchdog.guard(LIMIT, std::future::pending::<()>()).await, None);
         assert_eq!(watchdog.guard(LIMIT, watchdog.excuse(tokio::time::sleep(LIMIT * 3))).await, Some(()));
+        let busy = async {
+            let until = thread_cpu_time() + LIMIT * 2;
+            while thread_cpu_time() < until {}
+            tokio::task::yield_now().await;
+        };
+        assert_eq!(watchdog.guard(LIMIT, watchdog.excuse(busy)).await, Some(()));
     }
 }

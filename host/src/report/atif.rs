@@ -3,25 +3,24 @@
 //! ATIF is one conversation, so a graph is laid out in running order, and each step names its attempt and node.
 
 use crate::flow::{CommandTrace, Run, Step};
-use crate::model::{Call, Message, Role};
+use crate::model::{Call, Exchange, Message, Role, ToolCall, exchanges};
 use crate::trial::Trial;
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// `calls` are the trial's model calls, by key. Without `trial`, it was cut off before its end.
 pub fn atif(id: &str, trial: Option<&Trial>, runs: &[Run], calls: &BTreeMap<String, Call>) -> Value {
-    let mut log = Log::default();
-    let mut traced = BTreeSet::new();
-    for run in runs {
-        for node in run.trace.iter().chain(&run.policy) {
-            traced.extend(node.calls.iter().map(|call| &call.key));
-            log.node(run.attempt, node, calls);
-        }
-    }
+    let traced: Vec<&str> = runs.iter().flat_map(Run::call_keys).collect();
     // A run that was cut off left no trace, but its calls were paid for.
-    for call in calls.values().filter(|call| !traced.contains(&call.key)) {
-        log.call(call, None, &[], &json!({ "unfinished": true }));
+    let known = BTreeSet::from_iter(traced.iter().copied());
+    let is_unfinished = |key: &&str| trial.is_none_or(|trial| trial.reward.is_none()) && !known.contains(key);
+    let unfinished: Vec<&str> = calls.keys().map(String::as_str).filter(is_unfinished).collect();
+    let exchanges = exchanges(calls, traced.iter().chain(&unfinished).copied());
+    let mut log = Log::default();
+    for run in runs {
+        run.trace.iter().chain(&run.policy).for_each(|node| log.node(run.attempt, node, &exchanges));
     }
+    unfinished.iter().for_each(|key| log.call(&exchanges[*key], &[], &json!({ "unfinished": true })));
     if log.steps.is_empty() {
         let note = trial.and_then(|trial| trial.note.as_deref()).unwrap_or("The trial ended before any node did.");
         log.push(json!({ "source": "system", "message": note }));
@@ -52,6 +51,8 @@ pub fn atif(id: &str, trial: Option<&Trial>, runs: &[Run], calls: &BTreeMap<Stri
 #[derive(Default)]
 struct Log {
     steps: Vec<Value>,
+    /// For each tool call that has no result yet: the index of its step, by its id.
+    pending: HashMap<String, usize>,
 }
 
 impl Log {
@@ -60,73 +61,87 @@ impl Log {
         self.steps.push(step);
     }
 
-    /// A trace keeps calls and commands apart, so a command goes with the reply that holds its text.
-    fn node(&mut self, attempt: u32, node: &Step, calls: &BTreeMap<String, Call>) {
+    /// A trace keeps calls and commands apart, so a command goes with the reply that asks for it.
+    fn node(&mut self, attempt: u32, node: &Step, exchanges: &BTreeMap<String, Exchange>) {
         let place = json!({ "attempt": attempt, "node": node.id, "uses": node.uses });
-        let mut commands = &node.commands[..];
-        let mut previous = None;
-        for call in node.calls.iter().filter_map(|traced| calls.get(&traced.key)) {
-            let (asked_for, rest) = commands.split_at(commands.iter().take_while(|ran| asks_for(call, ran)).count());
-            self.call(call, previous, asked_for, &place);
-            (commands, previous) = (rest, Some(call));
+        let own: Vec<&CommandTrace> = node.commands.iter().filter(|ran| ran.tool.is_none()).collect();
+        let mut commands = &own[..];
+        for exchange in node.calls.iter().filter_map(|traced| exchanges.get(&traced.key)) {
+            let asked = commands.iter().take_while(|ran| node.agent.is_none() && exchange.asks_for(&ran.command));
+            let (asked_for, rest) = commands.split_at(asked.count());
+            self.call(exchange, asked_for, &place);
+            commands = rest;
         }
-        if previous.is_none() || !commands.is_empty() || node.output.errored {
-            let step = json!({ "source": "agent", "message": node.output.text, "llm_call_count": 0, "extra": place });
-            self.act(step, commands);
+        if node.calls.is_empty() || !commands.is_empty() || node.output.errored {
+            self.push(json!({ "source": "agent", "message": node.output.text, "llm_call_count": 0, "extra": place }));
+            self.ran(commands);
         }
         if let Some(last) = self.steps.last_mut().filter(|_| node.output.own_verdict) {
             last["extra"]["verdict"] = json!(node.output.verdict);
         }
     }
 
-    /// The messages that `previous` did not have, then the reply.
-    fn call(&mut self, call: &Call, previous: Option<&Call>, commands: &[CommandTrace], place: &Value) {
-        let messages = &call.request.messages[..];
-        let new = match previous.and_then(|previous| messages.strip_prefix(&previous.request.messages[..])) {
-            Some([Message { role: Role::Assistant, .. }, rest @ ..]) => rest,
-            Some(rest) => rest,
-            None => messages,
-        };
-        for Message { role, content, .. } in new {
+    /// What the model had not seen, then its reply.
+    fn call(&mut self, Exchange { model, sent, reply }: &Exchange, commands: &[&CommandTrace], place: &Value) {
+        for Message { role, content, tool_call_id, .. } in sent {
+            if let Some((id, index)) = tool_call_id.as_ref().and_then(|id| self.pending.remove_entry(id)) {
+                self.observe(index, json!({ "source_call_id": id, "content": content }));
+                continue;
+            }
             let mut step = json!({ "source": "user", "message": content, "extra": place });
-            if *role == Role::System {
-                step["source"] = "system".into();
-            } else if *role == Role::Assistant {
-                (step["source"], step["is_copied_context"]) = ("agent".into(), true.into());
+            match role {
+                Role::System => step["source"] = "system".into(),
+                Role::Assistant => (step["source"], step["is_copied_context"]) = ("agent".into(), true.into()),
+                // The step that ran it has its result.
+                Role::Tool => continue,
+                Role::User => {}
             }
             self.push(step);
         }
-        let usage = call.reply.usage;
-        let step = json!({
+        let usage = reply.usage;
+        let mut step = json!({
             "source": "agent",
-            "model_name": call.model,
-            "message": call.reply.text,
+            "model_name": model,
+            "message": reply.text,
             "llm_call_count": 1,
             "metrics": { "prompt_tokens": usage.input, "completion_tokens": usage.output, "cached_tokens": usage.cache_read },
             "extra": place,
         });
-        self.act(step, commands);
-    }
-
-    fn act(&mut self, mut step: Value, commands: &[CommandTrace]) {
-        let describe = |(index, ran): (usize, &CommandTrace)| {
-            let id = format!("call-{}-{}", self.steps.len() + 1, index + 1);
-            let ending = json!({ "exit_code": ran.exit_code, "timed_out": ran.timed_out, "reused": ran.reused });
-            (
-                json!({ "tool_call_id": id, "function_name": "bash", "arguments": { "command": ran.command } }),
-                json!({ "source_call_id": id, "content": ran.output, "extra": ending }),
-            )
-        };
-        let (tool_calls, results): (Vec<Value>, Vec<Value>) = commands.iter().enumerate().map(describe).unzip();
-        if !commands.is_empty() {
-            (step["tool_calls"], step["observation"]) = (tool_calls.into(), json!({ "results": results }));
+        if let Some(stop) = &reply.stop {
+            step["extra"]["stop"] = stop.as_str().into();
+        }
+        if commands.is_empty() && !reply.tool_calls.is_empty() {
+            step["tool_calls"] = reply.tool_calls.iter().map(describe_call).collect();
+            self.pending.extend(reply.tool_calls.iter().map(|call| (call.id.clone(), self.steps.len())));
         }
         self.push(step);
+        self.ran(commands);
+    }
+
+    /// Gives the last step these commands, with their results.
+    fn ran(&mut self, commands: &[&CommandTrace]) {
+        let (last, mut calls) = (self.steps.len() - 1, Vec::new());
+        for (ran, number) in commands.iter().zip(1..) {
+            let id = format!("call-{}-{number}", last + 1);
+            calls.push(json!({ "tool_call_id": id, "function_name": "bash", "arguments": { "command": ran.command } }));
+            let ending = json!({ "exit_code": ran.exit_code, "timed_out": ran.timed_out, "reused": ran.reused });
+            self.observe(last, json!({ "source_call_id": id, "content": ran.output, "extra": ending }));
+        }
+        if !calls.is_empty() {
+            self.steps[last]["tool_calls"] = calls.into();
+        }
+    }
+
+    fn observe(&mut self, step: usize, result: Value) {
+        match &mut self.steps[step]["observation"]["results"] {
+            Value::Array(results) => results.push(result),
+            none => *none = json!([result]),
+        }
     }
 }
 
-fn asks_for(call: &Call, ran: &CommandTrace) -> bool {
-    // The trace cuts the middle out of a long command.
-    let command = ran.command.trim();
-    call.reply.text.contains(&command[..command.floor_char_boundary(500)])
+fn describe_call(call: &ToolCall) -> Value {
+    let arguments =
+        if call.arguments.is_object() { call.arguments.clone() } else { json!({ "input": call.arguments }) };
+    json!({ "tool_call_id": call.id, "function_name": call.name, "arguments": arguments })
 }

@@ -1,8 +1,8 @@
 //! One trial as text: each attempt, what each node read, called, ran and gave.
 
 use super::words::quality_text;
-use crate::flow::{Run, Step, Verdict};
-use crate::model::Call;
+use crate::flow::{CommandTrace, Run, Step, Verdict};
+use crate::model::{Call, Exchange, Role, exchanges};
 use crate::text::four_figures;
 use crate::trial::Trial;
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ pub fn trace(trial: &Trial, runs: &[Run], calls: &BTreeMap<String, Call>) -> Str
     let mut lines =
         vec![format!("reward {}, status {}, {}", quality_text(trial.reward), trial.status, cost(&trial.cost))];
     lines.extend(trial.note.iter().map(|note| block("note", note)));
+    let calls = &exchanges(calls, runs.iter().flat_map(Run::call_keys));
     for run in runs {
         let accepted = if run.accepted { "accepted" } else { "not accepted" };
         lines.push(format!("\nattempt {}: {}; {accepted}", run.attempt, run.path.join(", ")));
@@ -32,7 +33,7 @@ pub fn trace(trial: &Trial, runs: &[Run], calls: &BTreeMap<String, Call>) -> Str
     lines.join("\n")
 }
 
-fn step_lines(step: &Step, calls: &BTreeMap<String, Call>) -> Vec<String> {
+fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
     let output = &step.output;
     let mut facts = vec![cost(&step.cost)];
     facts.extend((!step.feeders.is_empty()).then(|| format!("input from {}", step.feeders.join(" and "))));
@@ -43,25 +44,47 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Call>) -> Vec<String> {
         Verdict::Failed => "failed".into(),
     }));
     let mut lines = vec![format!("  {} ({}): {}", step.id, step.uses, facts.join(", "))];
+    let mut commands = step.commands.iter().peekable();
     for (traced, call) in step.calls.iter().filter_map(|traced| Some((traced, calls.get(&traced.key)?))) {
-        lines.extend(
-            call.request.messages.last().map(|message| block(&format!("to {}", traced.model), &message.content)),
-        );
-        lines.push(block("reply", &call.reply.text));
-    }
-    for command in &step.commands {
-        let end = match (command.timed_out, command.reused) {
-            (true, _) => "timed out".into(),
-            (_, true) => format!("exit {}, from the memo", command.exit_code),
-            _ => format!("exit {}", command.exit_code),
+        // A tool's result stands with its command.
+        let said = call.sent.iter().rfind(|message| matches!(message.role, Role::User | Role::Tool));
+        let said = said.filter(|message| message.role == Role::User);
+        lines.extend(said.map(|message| block(&format!("to {}", traced.model), &message.content)));
+        let (reply, unheard) = (&call.reply, traced.agent.is_some_and(|call| call.unheard));
+        let label = match &reply.stop {
+            _ if unheard => "reply that the agent did not wait for".into(),
+            _ if reply.refused => "no reply".into(),
+            Some(stop) if reply.truncated || reply.malformed || reply.failure.is_some() => {
+                format!("reply, ended by {stop}")
+            }
+            _ => "reply".into(),
         };
-        lines.extend([block("ran", &command.command), block(&end, &command.output)]);
+        if label != "reply" || !reply.text.is_empty() || reply.tool_calls.is_empty() {
+            lines.push(block(&label, &reply.text));
+        }
+        let mut tools = if unheard { 0..0 } else { 0..reply.tool_calls.len() };
+        let mut is_its = |ran: &&CommandTrace| match step.agent {
+            Some(_) => ran.tool.is_some() && tools.next().is_some(),
+            None => call.asks_for(&ran.command),
+        };
+        lines.extend(std::iter::from_fn(|| commands.next_if(&mut is_its)).flat_map(command_lines));
     }
+    lines.extend(commands.flat_map(command_lines));
+    lines.extend(step.notices.iter().map(|notice| block("notice", notice)));
     lines.extend(step.log.iter().map(|line| block("log", line)));
     if !output.text.is_empty() {
         lines.push(block(if output.errored { "error" } else { "output" }, &output.text));
     }
     lines
+}
+
+fn command_lines(command: &CommandTrace) -> [String; 2] {
+    let end = match (command.timed_out, command.reused) {
+        (true, _) => "timed out".into(),
+        (_, true) => format!("exit {}, from the memo", command.exit_code),
+        _ => format!("exit {}", command.exit_code),
+    };
+    [block("ran", &command.command), block(&end, &command.output)]
 }
 
 fn cost(cost: &crate::score::Cost) -> String {

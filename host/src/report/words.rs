@@ -100,6 +100,7 @@ pub fn caveats(outcome: &Outcome) -> Vec<String> {
         caveats.push("The budget cut the search short, so that enough was left for the gate.".into());
     }
     caveats.extend(outcome.open_meter.then(|| OPEN_METER.into()));
+    caveats.extend(outcome.notices.iter().cloned());
     let free = |candidate: &&Candidate| candidate.cost == Some(0.0) && candidate.quality > Some(0.0);
     if let Some(candidate) = outcome.search.candidates.iter().find(free).filter(|_| outcome.objective == Objective::Phi)
     {

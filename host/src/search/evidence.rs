@@ -111,7 +111,7 @@ pub(super) fn describe(
     };
     let failures: Vec<Value> = varied_failures(trials).into_iter().take(FAILURES).map(failure).collect();
     let price = |(name, model): (&String, &ModelConfig)| {
-        model.usd_per_million.map(|usd| (name.clone(), usd.input + usd.output))
+        model.usd_per_million.as_ref().map(|usd| (name.clone(), usd.input + usd.output))
     };
     let summary = summarize(&search.lab.samples(trials.iter().map(|seen| &seen.trial)));
     json!({

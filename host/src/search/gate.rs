@@ -5,7 +5,7 @@ use super::split::HeldOut;
 use super::{Search, compute};
 use crate::error::Result;
 use crate::score::{Comparison, Objective, Sample, alpha_for_query, gate};
-use crate::study::{Job, Phase};
+use crate::study::{Config, Job, Phase};
 use crate::text::{digest, seed_of};
 use crate::trial::{Harness, Status};
 use serde::{Deserialize, Serialize};
@@ -61,21 +61,22 @@ pub(super) async fn test(search: &Search<'_>, finalist: &Finalist, held_out: &He
     let mut trials = lab.run("held-out gate", pairs.collect()).await?;
     let side = |first: usize| lab.samples(trials.iter().skip(first).step_by(2));
     let candidate = side(1);
-    let comparison = compare(search, side(0), candidate.clone(), query).await;
+    let comparison = judge(config, side(0), candidate.clone(), query).await;
 
     let mut control = None;
     if let (Objective::Quality, Some(summary)) = (config.search.objective, &comparison.candidate) {
         let start_over_until = Some(summary.cost - config.search.per_trial);
         let job = |(task, repeat)| Job { start_over_until, ..Job::new(baseline, task, Phase::Control(query), repeat) };
         let repeated = lab.run("matched-budget control", planned().map(job).collect()).await?;
-        control = Some(compare(search, lab.samples(&repeated), candidate, query).await);
+        control = Some(judge(config, lab.samples(&repeated), candidate, query).await);
         trials.extend(repeated);
     }
     let lost = trials.iter().filter(|trial| trial.status == Status::Missing).count();
     Ok(Tested { comparison, query, once_searched, lost, control })
 }
 
-async fn compare(search: &Search<'_>, baseline: Vec<Sample>, candidate: Vec<Sample>, query: u32) -> Comparison {
-    let (rules, seed) = (search.config.rules(), seed_of(&(search.config.seed, "gate", query)));
+/// The gate's verdict on the held-out trials of the query with that number.
+pub async fn judge(config: &Config, baseline: Vec<Sample>, candidate: Vec<Sample>, query: u32) -> Comparison {
+    let (rules, seed) = (config.rules(), seed_of(&(config.seed, "gate", query)));
     compute(move || gate(&baseline, &candidate, &rules, alpha_for_query(query), seed)).await
 }

@@ -17,6 +17,7 @@ mod split;
 
 pub use causes::diagnosis_fact;
 pub use forecast::Forecast;
+pub use gate::judge;
 pub use ledger::Ledger;
 pub use outcome::{Candidate, Fate, Outcome};
 pub use preview::{Novelty, Preview, Proposed, Subject};
@@ -29,6 +30,9 @@ use crate::trial::Harness;
 use outcome::Searched;
 
 use std::sync::Arc;
+
+/// Goes up with each change by which the same trials could give another search or verdict.
+pub const METHOD: u32 = 1;
 
 /// A search with all its input loaded and checked.
 pub struct Search<'a> {
@@ -71,6 +75,8 @@ impl Search<'_> {
         let mut outcome =
             Outcome::new(self.config, searched, tested, names, self.lab.models().counts(), db.call_totals().await?);
         outcome.open_meter = db.fact("open-meter").await?.unwrap_or(false);
+        outcome.notices = db.fact("notices").await?.unwrap_or_default();
+        db.set_fact("method", &METHOD).await?;
         db.set_fact("outcome", &outcome).await?;
         db.set_fact("finished", &outcome.is_final()).await?;
         Ok(outcome)

@@ -118,6 +118,9 @@ pub struct Outcome {
     /// An agent made its own model calls on tasks that have the network, and could have made others unmetered.
     #[serde(default)]
     pub open_meter: bool,
+    /// What else a reader must know of how the trials ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
     /// By the names in the config.
     pub models: std::collections::BTreeMap<String, String>,
 }
@@ -154,6 +157,7 @@ impl Outcome {
             },
             calls,
             open_meter: false,
+            notices: Vec::new(),
             models: config.models.iter().map(|(name, model)| (name.clone(), model.name.clone())).collect(),
         }
     }

@@ -1,13 +1,16 @@
 //! `study.db`, the only truth of a study. Each call, run and trial is committed as it finishes.
 
+use super::{components, migrate};
 use crate::error::{Error, Result};
 use crate::flow::Run;
 use crate::model::{Call, CallStore, Reply, Spent};
 use crate::trial::Trial;
 use async_trait::async_trait;
+use rusqlite::types::{Type, Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -16,7 +19,9 @@ use std::sync::{Arc, Mutex};
 pub const DB_FILE: &str = "study.db";
 
 /// Stored as `user_version`.
-const FORMAT: i32 = 1;
+const FORMAT: i32 = 2;
+/// A call or a run of this size or more is stored as a BLOB, compressed with zstd.
+const SMALLEST_COMPRESSED: usize = 512;
 
 const SCHEMA: &str = "
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -119,7 +124,7 @@ impl Db {
         }
         if write {
             let schema = if format == 0 {
-                format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
+                format!("BEGIN; {SCHEMA} CREATE TABLE {}; PRAGMA user_version = {FORMAT}; COMMIT;", components::TABLE)
             } else {
                 String::new()
             };
@@ -127,6 +132,16 @@ impl Db {
             connection.execute_batch(&setup).map_err(|cause| Error::io(&path, cause))?;
         }
         Ok(Self(Arc::new(Shared { path, connection: Mutex::new(connection), _lock: lock })))
+    }
+
+    /// Brings a study of format 1 to today's, before it is written to. Gives the file that keeps it as it was.
+    pub(super) async fn upgrade(&self) -> Result<Option<PathBuf>> {
+        let dir = self.0.path.with_file_name("");
+        self.with(move |db| match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            1 => migrate::upgrade(db, &dir).map(|()| Some(dir.join(migrate::ORIGINAL_FILE))),
+            _ => Ok(None),
+        })
+        .await
     }
 
     /// SQLite blocks, so it runs off the threads that wait for models and sandboxes.
@@ -185,6 +200,7 @@ impl Db {
     pub async fn put_run(&self, key: &TrialKey, run: &Run) -> Result<()> {
         let (key, attempt, json) = (key.clone(), run.attempt, to_json(run));
         self.with(move |db| {
+            let json = compact(json);
             let mut insert = db.prepare_cached("INSERT OR REPLACE INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
             insert.execute(params![key.candidate, key.phase, key.task, key.repeat, attempt, json]).map(drop)
         })
@@ -220,10 +236,9 @@ impl Db {
         let path = path.to_owned();
         self.with(move |db| {
             let mut select = db.prepare("SELECT call FROM calls ORDER BY key")?;
-            let mut lines = select.query_map([], |row| row.get::<_, String>(0))?;
-            let write = |file: &mut dyn Write| {
-                lines.try_for_each(|line| writeln!(file, "{}", line.map_err(std::io::Error::other)?))
-            };
+            let mut lines = select.query_map([], |row| Ok([&json_bytes(row)?[..], b"\n"].concat()))?;
+            let write =
+                |file: &mut dyn Write| lines.try_for_each(|line| file.write_all(&line.map_err(std::io::Error::other)?));
             Ok(crate::files::write_whole_with(&path, write))
         })
         .await?
@@ -245,8 +260,9 @@ impl CallStore for Db {
     async fn put(&self, call: &Call, paid: Option<Spent>) -> Result<()> {
         let (tokens, usd, seconds) =
             (paid.map(|p| p.tokens as i64), paid.map(|p| p.usd), paid.map(|_| call.reply.seconds));
-        let values = (call.key.clone(), call.to_line(), tokens, usd, seconds);
+        let (key, line) = (call.key.clone(), call.to_line());
         self.with(move |db| {
+            let values = (key, compact(line), tokens, usd, seconds);
             db.prepare_cached("INSERT OR IGNORE INTO calls VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(values).map(drop)
         })
         .await
@@ -258,6 +274,28 @@ fn to_json(value: &impl Serialize) -> String {
 }
 
 pub(super) fn from_json<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
-    let broken = |cause| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, Box::new(cause));
-    serde_json::from_str(&row.get::<_, String>(0)?).map_err(broken)
+    serde_json::from_slice(&json_bytes(row)?).map_err(damaged)
+}
+
+fn compact(json: String) -> Value {
+    if json.len() < SMALLEST_COMPRESSED { Value::Text(json) } else { Value::Blob(compress(json.as_bytes())) }
+}
+
+fn json_bytes<'a>(row: &'a Row) -> rusqlite::Result<Cow<'a, [u8]>> {
+    match row.get_ref(0)? {
+        ValueRef::Blob(bytes) => decompress(bytes).map(Cow::Owned),
+        other => other.as_bytes().map(Cow::Borrowed).map_err(damaged),
+    }
+}
+
+pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
+    zstd::bulk::compress(bytes, zstd::DEFAULT_COMPRESSION_LEVEL).expect("it writes to memory")
+}
+
+pub(super) fn decompress(bytes: &[u8]) -> rusqlite::Result<Vec<u8>> {
+    zstd::decode_all(bytes).map_err(damaged)
+}
+
+fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(cause))
 }

@@ -5,7 +5,7 @@ use super::db::{Db, TrialKey};
 use super::identity::Identity;
 use super::replay::Replay;
 use crate::error::{Error, Result};
-use crate::flow::{Run, Sink};
+use crate::flow::{Run, Script, Sink};
 use crate::model::{LiveNotice, Models, Recording, Setup, Spent, key_variables};
 use crate::plugin::Registry;
 use crate::sandbox::{Placement, Sandboxes};
@@ -20,6 +20,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tokio::task::JoinSet;
+
+const MAX_NOTICES: usize = 20;
 
 /// Hears how the work goes.
 pub trait Observer: Send + Sync {
@@ -63,11 +65,14 @@ pub struct Job {
     /// For the control: the cost up to which it starts over.
     pub start_over_until: Option<f64>,
     pub desk: Option<Arc<Desk>>,
+    /// In a replay, the calls that its agents made.
+    pub scripts: Vec<Script>,
 }
 
 impl Job {
     pub fn new(harness: &Arc<Harness>, task: &Arc<Task>, phase: Phase, repeat: u32) -> Self {
-        Self { harness: harness.clone(), task: task.clone(), phase, repeat, start_over_until: None, desk: None }
+        let (harness, task) = (harness.clone(), task.clone());
+        Self { harness, task, phase, repeat, start_over_until: None, desk: None, scripts: Vec::new() }
     }
 
     pub fn key(&self) -> TrialKey {
@@ -136,9 +141,8 @@ impl Lab {
 
         let db = dir.map_or_else(Db::temporary, Db::create_or_resume)?;
         let totals = db.call_totals().await?;
-        let has_results = totals.paid + totals.recorded > 0 || db.has_trials().await?;
         if let Some((earlier, dir)) = db.fact::<Identity>("identity").await?.zip(dir)
-            && has_results
+            && db.has_results().await?
             && earlier != *identity
         {
             let changes = identity.changes_from(&earlier);
@@ -174,6 +178,13 @@ impl Lab {
             }
         }
 
+        if let Some(original) = db.upgrade().await? {
+            observer.note(&format!("This study goes on in today's format. {} keeps it as it was.", original.display()));
+            db.fact::<Vec<String>>("notices").await?.iter().flatten().for_each(|notice| observer.note(notice));
+        }
+        if dir.is_some() {
+            db.keep_components(registry).await?;
+        }
         let digests: BTreeMap<&str, &str> =
             registry.all().iter().map(|plugin| (plugin.uses.as_str(), plugin.digest())).collect();
         db.set_fact("identity", identity).await?;
@@ -249,6 +260,7 @@ impl Lab {
         if trials.iter().any(|trial| trial.open_meter) {
             self.db.set_fact("open-meter", &true).await?;
         }
+        self.take_notice(trials.iter().flat_map(|trial| &trial.notices)).await?;
         // These count against the harness, yet often mean a mistake in the project, so they are not left unsaid.
         let faulty: Vec<&Trial> =
             trials.iter().filter(|trial| matches!(trial.status, Status::Error | Status::Ungraded)).collect();
@@ -258,6 +270,21 @@ impl Lab {
                 .note(&format!("{count} of {all} trials ended in an error, such as on {}: {note}", first.task));
         }
         Ok(trials)
+    }
+
+    /// Says each notice once in a study, and keeps it for the report.
+    async fn take_notice(&self, notices: impl Iterator<Item = &String>) -> Result<()> {
+        let notices = BTreeSet::from_iter(notices);
+        if notices.is_empty() {
+            return Ok(());
+        }
+        let mut known: BTreeSet<String> = self.db.fact("notices").await?.unwrap_or_default();
+        for notice in notices {
+            if known.len() < MAX_NOTICES && known.insert(notice.clone()) {
+                self.observer.note(notice);
+            }
+        }
+        self.db.set_fact("notices", &known).await
     }
 
     /// After a failure nothing new starts, but trials under way end and keep what they paid for.
@@ -305,6 +332,7 @@ impl Lab {
         Plan {
             start_over_until: job.start_over_until,
             desk: job.desk,
+            scripts: job.scripts,
             ..Plan::new(job.harness, job.task, job.repeat, seed)
         }
     }

@@ -36,15 +36,20 @@ impl Db {
         self.with(move |db| db.prepare_cached(sql)?.query_map(values, from_json)?.collect()).await
     }
 
-    pub async fn has_trials(&self) -> Result<bool> {
-        self.with(|db| db.prepare("SELECT 1 FROM trials")?.exists([])).await
+    pub async fn has_results(&self) -> Result<bool> {
+        self.with(|db| db.prepare("SELECT 1 FROM trials UNION ALL SELECT 1 FROM calls")?.exists([])).await
     }
 
-    /// A trial's runs, and their model calls by key.
+    /// A trial's runs; and by key, their model calls with those that their requests refer to.
     pub async fn trace(&self, key: &TrialKey) -> Result<(Vec<Run>, BTreeMap<String, Call>)> {
         let (runs, mut calls) = (self.runs(key).await?, BTreeMap::new());
         for traced in runs.iter().flat_map(|run| run.trace.iter().chain(&run.policy)).flat_map(|step| &step.calls) {
-            calls.extend(self.call(&traced.key).await?.map(|call| (traced.key.clone(), call)));
+            let mut next = Some(traced.key.clone());
+            while let Some(key) = next.take().filter(|key| !calls.contains_key(key)) {
+                let Some(call) = self.call(&key).await? else { break };
+                next = call.packed.after.clone();
+                calls.insert(key, call);
+            }
         }
         Ok((runs, calls))
     }

@@ -6,7 +6,7 @@ use super::outcome::{Status, Trial};
 use super::parking::Seat;
 use super::{environment, verifier};
 use crate::error::{Error, Result};
-use crate::flow::{Caps, Context, Finished, Halt, Input, Output, Run, Scope, Sink};
+use crate::flow::{Caps, Context, Finished, Halt, Input, Output, Run, Scope, Script, Sink};
 use crate::model::Models;
 use crate::plugin::Configured;
 use crate::sandbox::{Sandbox, SandboxError, Sandboxes};
@@ -22,7 +22,7 @@ const TRIES: u32 = 2;
 /// Ends a control whose rounds cost nothing.
 const MAX_ROUNDS: u32 = 100;
 
-/// With the 20 steps that `agent` takes at most by default, no more than 40 are ever unsaved.
+/// A handoff is saved between attempts, once this many model calls have been made since the last.
 const CHECKPOINT_STEPS: usize = 20;
 
 /// What all trials of a study share.
@@ -43,11 +43,13 @@ pub struct Plan {
     pub start_over_until: Option<f64>,
     pub desk: Option<Arc<Desk>>,
     pub seat: Option<Seat>,
+    /// In a replay, the calls that its agents made.
+    pub scripts: Vec<Script>,
 }
 
 impl Plan {
     pub fn new(harness: Arc<Harness>, task: Arc<Task>, repeat: u32, seed: u64) -> Self {
-        Self { harness, task, repeat, seed, start_over_until: None, desk: None, seat: None }
+        Self { harness, task, repeat, seed, start_over_until: None, desk: None, seat: None, scripts: Vec::new() }
     }
 
     pub fn blank_trial(&self) -> Trial {
@@ -64,6 +66,7 @@ impl Plan {
             accepted: false,
             work: String::new(),
             open_meter: false,
+            notices: Default::default(),
         }
     }
 }
@@ -118,8 +121,10 @@ struct Attempts<'a> {
 
 impl<'a> Attempts<'a> {
     fn new(rig: &'a Rig, plan: &'a Plan, sink: &'a dyn Sink) -> Self {
-        let caps = Caps { seconds: plan.task.agent_timeout.map(|timeout| timeout.as_secs_f64()), usd: rig.trial_usd };
+        let (seconds, container) = (plan.task.agent_timeout.map(|timeout| timeout.as_secs_f64()), &plan.task.container);
+        let caps = Caps { seconds, usd: rig.trial_usd, online: container.online && !container.portable };
         let context = Context::new(rig.models.clone(), plan.seed, rig.unit, caps);
+        context.begin(&plan.task.name, &plan.scripts);
         Self {
             rig,
             plan,
@@ -142,8 +147,7 @@ impl<'a> Attempts<'a> {
             self.context.forget();
             sandbox = self.round().await?;
         }
-        let container = &self.plan.task.container;
-        self.trial.open_meter = self.context.has_proxied() && container.online && !container.portable;
+        self.trial.open_meter = self.context.has_open_meter();
         self.save(&*sandbox, true).await?;
         if self.plan.task.grading == Grading::None {
             return Ok(());
@@ -203,6 +207,7 @@ impl<'a> Attempts<'a> {
                 None => Wanted::Stop,
             };
             self.trial.cost += run.cost;
+            self.trial.notices.extend(run.trace.iter().chain(&run.policy).flat_map(|step| step.notices.clone()));
             self.trial.work = work_digest(&self.trial.work, &run);
             self.sink.record(&run).await.map_err(|error| Halt::Fatal(error.to_string()))?;
 
@@ -330,7 +335,7 @@ impl<'a> Attempts<'a> {
 
 fn work_digest(so_far: &str, run: &Run) -> String {
     let steps = || run.trace.iter().chain(&run.policy);
-    let calls: Vec<&str> = steps().flat_map(|step| &step.calls).map(|call| call.key.as_str()).collect();
+    let calls: Vec<&str> = run.call_keys().collect();
     let commands = steps().flat_map(|step| &step.commands).filter(|command| !command.reused);
     let commands: Vec<(&str, i32)> = commands.map(|command| (command.command.as_str(), command.exit_code)).collect();
     let picks: Vec<usize> = steps().filter_map(|step| step.output.picked).collect();

@@ -3,6 +3,7 @@
 use crate::score::{Cost, Measured, Sample, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,6 +48,9 @@ pub struct Trial {
     /// A program made its own model calls in a sandbox with the network, so it could have made others unmetered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub open_meter: bool,
+    /// What the user must know to trust it, such as a setting that the model did not take.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub notices: BTreeSet<String>,
 }
 
 impl Trial {

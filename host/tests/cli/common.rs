@@ -130,7 +130,7 @@ impl Model {
         let respond = move |request: &Request| {
             counter.fetch_add(1, Relaxed);
             let prompt = prompt_of(&request.body_json().unwrap());
-            match script(&prompt, request.body_json::<Value>().unwrap()["seed"].as_u64().unwrap()) {
+            match script(&prompt, request.body_json::<Value>().unwrap()["seed"].as_u64().unwrap_or(0)) {
                 Ok(reply) => ResponseTemplate::new(200).set_body_json(json!({
                     "choices": [{ "message": { "role": "assistant", "content": reply }, "finish_reason": "stop" }],
                     "usage": { "prompt_tokens": prompt.len().div_ceil(4), "completion_tokens": reply.len().div_ceil(4) },

@@ -5,7 +5,7 @@ mod ablate;
 use super::options::Options;
 use super::progress::{Console, note};
 use super::project::Project;
-use super::{print, print_json};
+use super::{print, print_json, resume};
 use crate::error::{Error, Result};
 use crate::report;
 use crate::score::detectable_gain;
@@ -15,6 +15,8 @@ use crate::text::digest;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+const STUDIES: &str = "studies";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -52,12 +54,12 @@ pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args
     if !file.exists() {
         return Err(Error::in_file(&file, "does not exist; name a project's folder, or write one with `harnest init`"));
     }
-    let project = Project::load(options.apply(Config::read(&file)?)?).await?;
+    let experiment = seeds.map(|seeds| (seeds, ablate.as_deref()));
+    let project = load(options.apply(Config::read(&file)?)?, out.as_deref(), experiment).await?;
     let Project { config, split, identity, .. } = &project;
     let (jobs, json) = (options.jobs.into(), options.json);
     if let Some(seeds) = seeds {
-        let name = format!("seeds-{}", &digest(json!([identity, seeds, ablate]).to_string())[..8]);
-        let dir = &out.unwrap_or_else(|| config.dir().join("studies").join(name));
+        let dir = &out.unwrap_or_else(|| default_folder(&project, experiment));
         return ablate::run(project, ablate::Plan { seeds, ablate, dir, jobs, json }).await;
     }
     if dry_run && !pilot {
@@ -65,7 +67,11 @@ pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args
     }
     let dir = match out {
         Some(out) => out,
-        None => default_folder(config, identity).await,
+        None => {
+            let dir = default_folder(&project, None);
+            say_what_changed(&dir, identity).await;
+            dir
+        }
     };
     super::out::check(&dir)?;
     let lab = project.lab(Some(&dir), jobs, Arc::new(Console)).await?;
@@ -99,12 +105,40 @@ fn print_forecast(forecast: &Forecast, json: bool) -> Result<()> {
     if json { print_json(forecast) } else { print(&report::forecast(forecast)) }
 }
 
+/// The number of seeds, and the move that is ablated.
+type Experiment<'a> = Option<(u16, Option<&'a str>)>;
+
+/// The project, with the built-ins of its study if an earlier release began that.
+async fn load(config: Config, out: Option<&Path>, experiment: Experiment<'_>) -> Result<Project> {
+    let project = Project::load(config).await?;
+    let (dir, depth) = match out {
+        Some(out) => (out.to_owned(), 0),
+        None if default_folder(&project, experiment).exists() => return Ok(project),
+        None => (project.config.dir().join(STUDIES), 1),
+    };
+    for config in resume::earlier_configs(&project.config, &dir, depth + usize::from(experiment.is_some())).await {
+        // Built-ins that cannot run today's spec did not run it then.
+        let Ok(earlier) = Project::load(config).await else { continue };
+        let dir = out.map_or_else(|| default_folder(&earlier, experiment), Path::to_owned);
+        if dir.exists() {
+            resume::announce(&dir);
+            return Ok(earlier);
+        }
+    }
+    Ok(project)
+}
+
 /// Each identity has a folder of its own, so a change starts a new study and overwrites nothing.
-async fn default_folder(config: &Config, identity: &Identity) -> PathBuf {
-    let studies = config.dir().join("studies");
-    let dir = studies.join(identity.hash());
+fn default_folder(Project { config, identity, .. }: &Project, experiment: Experiment) -> PathBuf {
+    config.dir().join(STUDIES).join(match experiment {
+        Some((seeds, ablate)) => format!("seeds-{}", &digest(json!([identity, seeds, ablate]).to_string())[..8]),
+        None => identity.hash(),
+    })
+}
+
+async fn say_what_changed(dir: &Path, identity: &Identity) {
     if !dir.exists()
-        && let Some(latest) = latest_study(&studies)
+        && let Some(latest) = dir.parent().and_then(latest_study)
         && let Ok(db) = Db::open(&latest)
         && let Ok(Some(earlier)) = db.fact::<Identity>("identity").await
     {
@@ -114,7 +148,6 @@ async fn default_folder(config: &Config, identity: &Identity) -> PathBuf {
             latest.display()
         ));
     }
-    dir
 }
 
 fn latest_study(studies: &Path) -> Option<PathBuf> {

@@ -8,6 +8,7 @@ mod task_set;
 mod work;
 
 use super::options::{Options, check_forks};
+use super::resume;
 use crate::error::{Error, Result};
 use crate::plugin::Registry;
 use crate::study::{CONFIG_FILE, build_harness, load_harness};
@@ -66,6 +67,12 @@ pub async fn run(args: Args) -> Result<()> {
 
     let mut config =
         options.config_or(origin.as_ref().and_then(|it| it.config.as_deref()).unwrap_or(Path::new(CONFIG_FILE)))?;
+    if let Some(out) = &out
+        && let Some(earlier) = resume::earlier_configs(&config, out, 0).await.pop()
+    {
+        resume::announce(out);
+        config = earlier;
+    }
     let (mut registry, models) = (Registry::new(&config.plugins).await?, config.model_names());
     let harness = match origin.as_ref().filter(|_| spec.is_none()) {
         Some(origin) => build_harness(origin.spec.clone(), file, &mut registry, Some(&models)).await?,

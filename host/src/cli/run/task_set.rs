@@ -95,16 +95,17 @@ async fn to_json(
     let mut listed = Vec::new();
     for (job, trial) in jobs.iter().zip(trials) {
         listed.push(json!({
-                   "task": trial.task,
-                   "repeat": trial.repeat,
-                   "reward": trial.reward,
-                   "cost": trial.cost.in_unit(unit) + config.search.per_trial,
-                   "status": trial.status,
-                   "note": trial.note,
-                   "handoff": trial.handoff,
-        "handoff_file": handoff_file(job).map(Path::to_string_lossy),
-                   "attempts": lab.db.runs(&job.key()).await?.iter().map(attempt).collect::<Vec<_>>(),
-               }));
+            "task": trial.task,
+            "repeat": trial.repeat,
+            "reward": trial.reward,
+            "cost": trial.cost.in_unit(unit) + config.search.per_trial,
+            "status": trial.status,
+            "note": trial.note,
+            "notices": trial.notices,
+            "handoff": trial.handoff,
+            "handoff_file": handoff_file(job).map(Path::to_string_lossy),
+            "attempts": lab.db.runs(&job.key()).await?.iter().map(attempt).collect::<Vec<_>>(),
+        }));
     }
     let summary = summarize(samples);
     Ok(json!({

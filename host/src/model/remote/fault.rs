@@ -1,6 +1,7 @@
 //! What a server's error means, and how long to wait before asking again. Servers disagree on
 //! status codes, so their words count too.
 
+use crate::model::Failure;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
 use std::time::{Duration, SystemTime};
@@ -15,9 +16,7 @@ pub enum Fault {
     /// Asking again may help.
     Passing,
     /// This request will not do, though others may.
-    Request,
-    /// The request is too long for the model.
-    Overflow,
+    Refused(Failure),
     Key,
     Quota,
     /// No such model, or no such path.
@@ -45,7 +44,18 @@ const OVERFLOW: &[&str] = &[
     "maximum model length",
 ];
 /// Complaints about a request that come with the status of something else.
-const REQUEST: &[&str] = &["requires moderation", "support tool use", "tools param requires"];
+const REQUEST: &[&str] = &["support tool use", "tools param requires"];
+const POLICY: &[&str] = &[
+    "requires moderation",
+    "content_filter",
+    "content filtering",
+    "content management policy",
+    "usage policy",
+    "policy_violation",
+    "cyber_policy",
+    "bio_policy",
+    "invalid_prompt",
+];
 const BAD_KEY: &[&str] =
     &["invalid_api_key", "api key not valid", "api key expired", "incorrect api key", "invalid api key"];
 const BAD_MODEL: &[&str] =
@@ -57,14 +67,15 @@ impl Fault {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
         match status {
             _ if status == 402 || says(QUOTA) => Self::Quota,
-            _ if says(REQUEST) => Self::Request,
+            _ if says(REQUEST) => Self::Refused(Failure::Request),
+            ..500 if says(POLICY) => Self::Refused(Failure::Policy),
             401 | 403 | 407 => Self::Key,
             300..=399 | 404 | 405 | 410 => Self::Address,
             408 | 409 | 425 | 429 => Self::Passing,
-            _ if status == 413 || says(OVERFLOW) => Self::Overflow,
+            _ if status == 413 || says(OVERFLOW) => Self::Refused(Failure::Overflow),
             400..=499 if says(BAD_KEY) => Self::Key,
             400..=499 if says(BAD_MODEL) => Self::Address,
-            400 | 422 => Self::Request,
+            400 | 422 => Self::Refused(Failure::Request),
             _ => Self::Passing,
         }
     }
@@ -102,16 +113,16 @@ mod tests {
             (402, "", Fault::Quota),
             (408, "", Fault::Passing),
             (529, "overloaded", Fault::Passing),
-            (500, "the request exceeds the available context size", Fault::Overflow),
-            (400, "This model's maximum context length is 8192 tokens", Fault::Overflow),
-            (413, "", Fault::Overflow),
+            (500, "the request exceeds the available context size", Fault::Refused(Failure::Overflow)),
+            (400, "This model's maximum context length is 8192 tokens", Fault::Refused(Failure::Overflow)),
+            (413, "", Fault::Refused(Failure::Overflow)),
             (498, "capacity exceeded", Fault::Passing),
-            (400, "temperature must be at most 2", Fault::Request),
+            (400, "temperature must be at most 2", Fault::Refused(Failure::Request)),
             (400, "API key not valid", Fault::Key),
             (403, "", Fault::Key),
             (400, "x is not a valid model ID", Fault::Address),
             (404, "", Fault::Address),
-            (403, "m requires moderation on OpenRouter. Your input was flagged", Fault::Request),
+            (403, "m requires moderation on OpenRouter. Your input was flagged", Fault::Refused(Failure::Policy)),
         ] {
             assert_eq!(Fault::of(status, body), fault, "{status} {body}");
         }

@@ -32,7 +32,7 @@ async fn a_recorded_call_is_free_needs_no_key_and_is_copied_to_the_store() {
     assert_has(&bad_input(Models::new(keyless())), "HARNEST_TEST_UNSET_KEY is not set");
 
     let models = start(Setup { store: store.clone(), recording: open(call.to_line()).ok(), ..keyless() });
-    let answer = models.call("default", &call.request, 1).await.unwrap();
+    let answer = models.call("default", &ask("hi"), 1).await.unwrap();
     assert_eq!(answer, Answer { key: call.key.clone(), reply: call.reply.clone(), reused: true });
     assert_eq!((lock(&store.calls).clone(), models.spent()), (vec![(call, None)], Spent::default()));
     assert_has(&fatal(models.call("default", &ask("new"), 1).await), "HARNEST_TEST_UNSET_KEY is not set");
@@ -145,10 +145,10 @@ async fn the_budget_gets_the_whole_cache_discount_and_a_trial_only_what_it_warme
     let usage = json!({"prompt_tokens": 1000, "completion_tokens": 10, "prompt_tokens_details": details});
     let server = serve(json_reply(200, json!({"choices": [{"message": {"content": "x"}}], "usage": usage}))).await;
     let models = start(setup(&server.uri(), PRICE));
-    let usage = models.call("default", &ask("hi"), 1).await.unwrap().reply.usage;
+    let reply = Reply { seconds: 1.5, ..models.call("default", &ask("hi"), 1).await.unwrap().reply };
     assert_eq!(models.spent(), Spent { usd: 6.6, tokens: 1010 });
     for (warm_tokens, usd) in [(0, 12.0), (200, 10.2), (5000, 6.6)] {
-        let cost = models.cost("default", &usage, 1.5, warm_tokens);
+        let cost = models.cost("default", &reply, warm_tokens);
         assert_eq!((cost.usd, cost.tokens, cost.seconds), (usd, 1010, 1.5));
     }
 }

@@ -30,6 +30,14 @@ fn a_bad_setting_is_named_and_no_secret_is_repeated() {
     for (setting, named) in [
         ("usd_per_million = { input = -1, output = 1 }", "usd_per_million.input"),
         ("usd_per_million = { input = 1, output = 1, cache_read = nan }", "usd_per_million.cache_read"),
+        ("usd_per_million = { input = 1, output = 1, long = { input = 2, output = 2 } }", "above = 200_000"),
+        (
+            "usd_per_million = { input = 1, output = 1, cache_read = 1, long = { above = 9, input = 2, output = 2 } }",
+            "needs it too",
+        ),
+        ("usd_per_use = { web_search = -1 }", "usd_per_use.web_search"),
+        ("provider = 'anthropic'\napi = 'responses'", "`api` chooses"),
+        ("base_url = 'http://localhost/v1/responses'", "must end before"),
         ("base_url = 'localhost:8080/v1'", "http://"),
         ("base_url = 'http://me:SECRET@localhost/v1'", "password"),
         ("base_url = 'http://localhost/v1/chat/completions'", "must end before"),
@@ -61,7 +69,7 @@ fn the_bytes_behind_a_key_stay_as_recordings_know_them() {
 fn a_recording_is_read_with_a_byte_order_mark_crlf_and_empty_lines() {
     let [a, b, later] = [recorded("a", "é\n"), recorded("b", ""), recorded("a", "later")];
     let recording = open(format!("\u{feff}{}\r\n\r\n{}\r\n{}", a.to_line(), later.to_line(), b.to_line())).unwrap();
-    assert_eq!((recording.get(&a.key), recording.get(&b.key)), (Some(&a.reply), Some(&b.reply)));
+    assert_eq!((recording.get(&a.key).unwrap(), recording.get(&b.key).unwrap()), (Some(a), Some(b)));
 }
 
 #[test]
@@ -70,7 +78,7 @@ fn a_last_line_that_was_cut_off_anywhere_is_left_out() {
     let line = cut.to_line();
     for end in 0..line.len() {
         let recording = open([whole.to_line().as_bytes(), b"\n", &line.as_bytes()[..end]].concat()).unwrap();
-        assert_eq!((recording.get(&whole.key), recording.get(&cut.key)), (Some(&whole.reply), None));
+        assert_eq!((recording.get(&whole.key).unwrap(), recording.get(&cut.key).unwrap()), (Some(whole.clone()), None));
     }
 }
 

@@ -3,10 +3,10 @@
 mod calls;
 mod files;
 mod providers;
+mod refusals;
 mod server;
 
 use super::flight::lock;
-use super::models::Answer;
 use super::*;
 use crate::error::{Error, Result};
 use serde_json::{Value, json};
@@ -65,7 +65,8 @@ fn recorded(prompt: &str, text: &str) -> Call {
     let (model, request) = ("openai:m".to_owned(), ask(prompt));
     let usage = Usage { input: 7, output: 3, ..Usage::default() };
     let reply = Reply { text: text.into(), usage, seconds: 0.25, ..Reply::default() };
-    Call { key: call::key_of(&model, 1, &request), model, seed: 1, request, reply }
+    let (key, packed) = (call::key_of(&model, 1, &request), body::Body::of(&request).pack(None));
+    Call { key, unique: false, model, seed: 1, api: None, packed, reply }
 }
 
 fn open(bytes: impl AsRef<[u8]>) -> Result<Recording> {

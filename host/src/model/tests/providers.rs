@@ -5,7 +5,7 @@ use super::*;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-fn models_at(server: &MockServer, provider: &str, name: &str, more: &str) -> Models {
+pub(super) fn models_at(server: &MockServer, provider: &str, name: &str, more: &str) -> Models {
     let mut setup = setup(&server.uri(), &format!("provider = '{provider}'\napi_key_env = 'MY_KEY'\n{more}"));
     setup.configs.get_mut("default").unwrap().name = name.into();
     start(setup)
@@ -24,7 +24,7 @@ async fn exchange(provider: &str, name: &str, body: Value) -> Exchange {
     let parameters = json!({"type": "object", "properties": {"command": {"type": "string"}}});
     let mut request = Request {
         messages: vec![Message::new(Role::System, "Be brief."), Message::new(Role::User, "List the files.")],
-        tools: vec![Tool { name: "bash".into(), description: "Runs a command".into(), parameters }],
+        tools: vec![Tool { name: "bash".into(), description: "Runs a command".into(), parameters, strict: false }],
         reasoning: Some(Effort::Low),
         max_tokens: Some(4000),
         ..Request::default()
@@ -72,7 +72,10 @@ async fn openai() {
         "completion_tokens_details": {"reasoning_tokens": 256, "audio_tokens": 0},
     });
     let done = exchange("openai", "gpt-5", completion(json!({"content": null, "refusal": null}), usage)).await;
-    assert_eq!(done.reply.usage, Usage { input: 2006, output: 300, cache_read: 1920, cache_write: 0, reasoning: 256 });
+    assert_eq!(
+        done.reply.usage,
+        Usage { input: 2006, output: 300, cache_read: 1920, cache_write: 0, cache_write_long: 0, reasoning: 256 }
+    );
     done.went_to("/chat/completions", "authorization", &format!("Bearer {KEY}"));
     done.has([
         ("/reasoning_effort", json!("low")),
@@ -81,6 +84,40 @@ async fn openai() {
         ("/messages/2/tool_calls/0/function/arguments", json!(r#"{"command":"ls"}"#)),
         ("/messages/3", json!({"role": "tool", "tool_call_id": "call_1", "content": "a.txt"})),
     ]);
+}
+
+#[tokio::test]
+async fn openai_responses() {
+    let output = json!([
+        {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"},
+        {"type": "message", "id": "msg_1", "role": "assistant", "phase": "commentary", "content": [{"type": "output_text", "text": "Listing."}]},
+        {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "bash", "arguments": "{\"command\": \"ls\"}"},
+    ]);
+    let usage = json!({
+        "input_tokens": 2006, "output_tokens": 300, "total_tokens": 2306, "output_tokens_details": {"reasoning_tokens": 256},
+        "input_tokens_details": {"cached_tokens": 1920, "cache_write_tokens": 50},
+    });
+    let done = exchange(
+        "openai'\napi = 'responses",
+        "gpt-6-astra",
+        json!({"status": "completed", "output": output, "usage": usage}),
+    )
+    .await;
+    assert_eq!(
+        done.reply.usage,
+        Usage { input: 2006, output: 300, cache_read: 1920, cache_write: 50, cache_write_long: 0, reasoning: 256 }
+    );
+    done.went_to("/responses", "authorization", &format!("Bearer {KEY}"));
+    done.has([
+        ("/store", json!(false)),
+        ("/reasoning/effort", json!("low")),
+        ("/tools/0/strict", json!(false)),
+        ("/input/2", output[0].clone()),
+        ("/input/3", output[1].clone()),
+        ("/input/4", output[2].clone()),
+        ("/input/5", json!({"type": "function_call_output", "call_id": "call_1", "output": "a.txt"})),
+    ]);
+    assert_eq!(config("name = 'gpt-6-astra'").best_api(), api::Api::Responses, "at OpenAI's own URL");
 }
 
 #[tokio::test]
@@ -93,12 +130,16 @@ async fn openrouter() {
     });
     let message = json!({"content": "", "reasoning": "Look.", "reasoning_details": details});
     let done = exchange("openrouter", "anthropic/claude-sonnet-4.5", completion(message, usage)).await;
-    assert_eq!(done.reply.usage, Usage { input: 194, output: 30, cache_read: 50, cache_write: 100, reasoning: 12 });
+    assert_eq!(
+        done.reply.usage,
+        Usage { input: 194, output: 30, cache_read: 50, cache_write: 100, cache_write_long: 0, reasoning: 12 }
+    );
     done.went_to("/chat/completions", "authorization", &format!("Bearer {KEY}"));
     done.has([
         ("/model", json!("anthropic/claude-sonnet-4.5")),
         ("/reasoning", json!({"effort": "low"})),
         ("/messages/2/reasoning_details", details),
+        ("/messages/3/content/0/cache_control/type", json!("ephemeral")),
     ]);
 }
 
@@ -110,6 +151,18 @@ async fn vllm() {
         exchange("vllm", "Qwen/Qwen3-8B", completion(json!({"content": null, "reasoning": "Look."}), usage)).await;
     assert_eq!(done.reply.usage, Usage { input: 40, output: 25, ..Usage::default() });
     done.has([("/model", json!("Qwen/Qwen3-8B")), ("/seed", json!(7)), ("/messages/3/tool_call_id", json!("call_1"))]);
+    done.has([("/messages/2/reasoning", json!("Look."))]);
+}
+
+#[tokio::test]
+async fn other_compatible_servers() {
+    let usage = json!({"prompt_tokens": 1000, "completion_tokens": 10, "prompt_cache_hit_tokens": 400});
+    let mut body = completion(json!({"content": null, "reasoning_content": "Look."}), usage);
+    let signed = json!({"google": {"thought_signature": "c2ln"}});
+    body["choices"][0]["message"]["tool_calls"][0]["extra_content"] = signed.clone();
+    let done = exchange("openai", "m", body).await;
+    assert_eq!(done.reply.usage.cache_read, 400);
+    done.has([("/messages/2/reasoning_content", json!("Look.")), ("/messages/2/tool_calls/0/extra_content", signed)]);
 }
 
 #[tokio::test]
@@ -123,7 +176,10 @@ async fn anthropic() {
         "usage": {"input_tokens": 21, "cache_creation_input_tokens": 200, "cache_read_input_tokens": 1800, "output_tokens": 90},
     });
     let done = exchange("anthropic", "claude-sonnet-4-5", body).await;
-    assert_eq!(done.reply.usage, Usage { input: 2021, output: 90, cache_read: 1800, cache_write: 200, reasoning: 0 });
+    assert_eq!(
+        done.reply.usage,
+        Usage { input: 2021, output: 90, cache_read: 1800, cache_write: 200, cache_write_long: 0, reasoning: 0 }
+    );
     done.went_to("/messages", "x-api-key", KEY);
     done.went_to("/messages", "anthropic-version", "2023-06-01");
     let result = json!({"type": "tool_result", "tool_use_id": "toolu_1", "content": "a.txt", "cache_control": {"type": "ephemeral"}});
@@ -148,11 +204,14 @@ async fn gemini() {
         "modelVersion": "gemini-2.5-flash",
     });
     let done = exchange("gemini", "gemini-2.5-flash", body).await;
-    assert_eq!(done.reply.usage, Usage { input: 1500, output: 100, cache_read: 1024, cache_write: 0, reasoning: 80 });
+    assert_eq!(
+        done.reply.usage,
+        Usage { input: 1500, output: 100, cache_read: 1024, cache_write: 0, cache_write_long: 0, reasoning: 80 }
+    );
     done.went_to("/models/gemini-2.5-flash:generateContent", "x-goog-api-key", KEY);
     done.has([
         ("/systemInstruction/parts/0/text", json!("Be brief.")),
-        ("/generationConfig/thinkingConfig/thinkingBudget", json!(1000)),
+        ("/generationConfig/thinkingConfig/thinkingBudget", json!(1024)),
         ("/tools/0/functionDeclarations/0/name", json!("bash")),
         ("/contents/1/parts/0/thoughtSignature", json!("c2ln")),
         ("/contents/2/parts/0/functionResponse/name", json!("bash")),
@@ -176,6 +235,7 @@ async fn ollama() {
         ("/think", json!("low")),
         ("/options", json!({"num_predict": 4000, "seed": 7})),
         ("/messages/2/tool_calls/0/function", calls[0]["function"].clone()),
+        ("/messages/2/thinking", json!("Look.")),
         ("/messages/3/tool_name", json!("bash")),
     ]);
 }
@@ -276,7 +336,12 @@ async fn a_setting_that_a_model_refuses_is_left_out_and_the_reply_says_so() {
         json_reply(400, json!({"error": {"message": refusal}}))
     })
     .await;
-    let tools = vec![Tool { name: "bash".into(), description: String::new(), parameters: json!({"type": "object"}) }];
+    let tools = vec![Tool {
+        name: "bash".into(),
+        description: String::new(),
+        parameters: json!({"type": "object"}),
+        strict: false,
+    }];
     let request = Request { temperature: Some(0.7), tools, ..ask("hi") };
     let models = models_at(&server, "vllm", "m", "retries = 0");
     for (seed, sent) in [(1, 3), (2, 4)] {

@@ -40,10 +40,9 @@ async fn total(study: &Study<'_>) -> Result<(f64, u64)> {
         model: String,
         reply: Reply,
     }
-    let prices: BTreeMap<_, _> =
-        study.config.models.values().filter_map(|model| Some((model.identity(), model.usd_per_million?))).collect();
+    let models: BTreeMap<_, _> = study.config.models.values().map(|model| (model.identity(), model.clone())).collect();
     let add_call = move |total: &mut Cost, Answered { model, reply }| {
-        let Spent { usd, tokens } = Spent::on(&reply.usage, prices.get(&model));
+        let Spent { usd, tokens } = Spent::on(&reply, models.get(&model).unwrap_or(&Default::default()), u64::MAX);
         *total += Cost { tokens, usd, seconds: reply.seconds, ..Cost::default() };
     };
     let calls = study.db.fold_calls(add_call).await?;

@@ -3,20 +3,20 @@
 //! The trials and the search are checked apart: each trial runs again from the recorded calls, and the search runs
 //! again on the stored trials. So a study that raced on time replays too, though no two runs take the same.
 
+mod found;
+
 use super::options::load_tasks;
-use super::progress::{Console, note};
+use super::progress::Console;
 use super::project::Project;
-use super::{print, print_json};
 use crate::bundle::{Bundle, Stored, between_outcomes, between_trials};
 use crate::error::{Error, Result};
 use crate::report;
 use crate::sandbox::Placement;
-use crate::score::Unit;
-use crate::search::Outcome;
+use crate::search::{METHOD, Outcome, judge};
 use crate::study::{CONFIG_FILE, Config, DB_FILE, Job, Lab, Phase, Replay};
 use crate::task::Task;
 use crate::trial::{Harness, Status};
-use serde_json::json;
+use found::Found;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -59,55 +59,16 @@ pub struct Args {
 struct Replayer<'a> {
     args: &'a Args,
     bundle: Bundle,
-    /// How many trials have run again.
-    trials: usize,
-    /// Their calls that differed from the recorded ones in a time of day.
-    retimed: u64,
-    /// What the replay came to, once it has got that far.
-    outcome: Option<Outcome>,
+    found: Found,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     args.out.as_deref().map(super::out::check).transpose()?;
-    let mut replayer =
-        Replayer { args: &args, bundle: Bundle::open(&args.bundle)?, trials: 0, retimed: 0, outcome: None };
+    let mut replayer = Replayer { args: &args, bundle: Bundle::open(&args.bundle)?, found: Found::default() };
     let difference = replayer.first_difference().await?;
-    let Replayer { bundle, trials, retimed, outcome, .. } = replayer;
-    if retimed > 0 {
-        note(&format!("Calls that differ from the recorded ones only in a time of day, as `ls -l` prints: {retimed}."));
-    }
-    if args.json {
-        print_json(&json!({
-            "same": difference.is_none(),
-            "difference": difference,
-            "trials": trials,
-            "retimed_calls": retimed,
-            "verdict": outcome.as_ref().map(|outcome| outcome.verdict),
-            "gate": outcome.as_ref().and_then(|outcome| outcome.gate.as_ref()),
-            "model_calls": outcome.as_ref().map(|outcome| outcome.model_calls),
-        }))?;
-    } else if let Some(outcome) = outcome.filter(|_| difference.is_none() || args.live) {
-        print(&describe(&args, &bundle.outcome, &outcome, trials))?;
-    }
+    replayer.found.print(&args, &replayer.bundle.outcome, difference.as_deref())?;
     let differs = |difference| Error::Failed(format!("{} does not replay: {difference}", args.bundle.display()));
     difference.map(differs).map_or(Ok(()), Err)
-}
-
-fn describe(args: &Args, stored: &Outcome, replayed: &Outcome, trials: usize) -> String {
-    let table = |outcome| report::held_out(outcome).map(|table| table.text()).unwrap_or_default();
-    let done = match (args.live, args.offline, stored.unit) {
-        (true, ..) => format!("In the bundle:\n{}\n\nWith fresh calls:\n{}\n", table(stored), table(replayed)),
-        (_, true, _) => "The stored trials give the same search and verdict. No trial was run.".into(),
-        (.., Unit::Seconds) => format!(
-            "All {trials} trials ran again with no model, to the same rewards. With their stored times, the search and \
-             the verdict are the same."
-        ),
-        _ => format!(
-            "All {trials} trials ran again with no model, to the same rewards and costs. The search and the verdict are \
-             the same."
-        ),
-    };
-    format!("{done}\n{}", report::verdict_sentence(replayed))
 }
 
 /// Returns from the function at a difference.
@@ -126,7 +87,6 @@ impl Replayer<'_> {
         same!(self.bundle.changed_input(&tasks)?);
         same!(self.bundle.changed_table()?);
         let mut project = Project::load(config).await?;
-        self.bundle.match_built_ins(&mut project.registry).inspect(|text| note(text));
         if self.args.live {
             same!(self.bundle.changed_record()?);
             return self.repeat_gate(&project).await;
@@ -135,7 +95,10 @@ impl Replayer<'_> {
             same!(self.run_trials(&project, &tasks).await?);
         }
         project.config.replay = Some(Replay::Stored);
-        same!(self.recompute(&project).await?);
+        match self.bundle.method() {
+            METHOD => same!(self.recompute(&project).await?),
+            _ => self.judge_anew(&project.config).await?,
+        }
         // Last, since it can name only the file. It finds a change that no reward shows.
         self.bundle.changed_record()
     }
@@ -175,7 +138,8 @@ impl Replayer<'_> {
         let lab = project.lab(out, self.args.jobs.into(), Arc::new(Console)).await?;
         let tasks = tasks.iter().map(|task| (task.name.as_str(), task)).collect();
         // A trial that an outage took has no calls to run from.
-        let lost = |stored: &Stored| stored.trial.status == Status::Missing;
+        let lost = |stored: &Stored| stored.trial.status == Status::Missing || stored.offline_only;
+        self.found.offline_trials = self.bundle.trials()?.flatten().filter(|stored| stored.offline_only).count();
         let mut stored = self.bundle.trials()?.filter(|stored| !stored.as_ref().is_ok_and(lost)).peekable();
         while stored.peek().is_some() {
             let batch: Vec<Stored> = stored.by_ref().take(BATCH).collect::<Result<_>>()?;
@@ -184,8 +148,11 @@ impl Replayer<'_> {
                 Err(difference) => return Ok(Some(difference)),
             };
             let replayed = lab.run("trials", jobs).await?;
-            self.trials += replayed.len();
-            self.retimed = lab.models().retimed();
+            self.found.trials += replayed.len();
+            self.found.retimed = lab.models().retimed();
+            for key in batch.iter().filter(|stored| !stored.agents.is_empty()).map(Stored::key) {
+                self.found.add_changes(&key, &lab.db.runs(&key).await?);
+            }
             let differs = |(stored, replayed)| between_trials(stored, replayed, project.config.unit());
             same!(batch.iter().zip(&replayed).find_map(differs));
         }
@@ -219,7 +186,8 @@ impl Replayer<'_> {
                 let (task, phase) = planned.ok_or_else(|| format!("the trial {} is no part of it", stored.key()))?;
                 let until = finalist_cost.filter(|_| matches!(phase, Phase::Control(_)));
                 let start_over_until = until.map(|cost| cost - project.config.search.per_trial);
-                jobs.push(Job { start_over_until, ..Job::new(&harness, task, phase, stored.trial.repeat) });
+                let scripts = stored.agents.clone();
+                jobs.push(Job { start_over_until, scripts, ..Job::new(&harness, task, phase, stored.trial.repeat) });
             }
         }
         Ok(jobs)
@@ -229,10 +197,27 @@ impl Replayer<'_> {
         let lab = project.lab(None, 1, Arc::new(Console)).await?;
         self.bundle.unpack(&lab.db, |_| true).await?;
         match project.search(&lab).run(&project.split).await {
-            Ok(outcome) => Ok(between_outcomes(&self.bundle.outcome, self.outcome.insert(outcome))),
+            Ok(outcome) => Ok(between_outcomes(&self.bundle.outcome, self.found.outcome.insert(outcome))),
             Err(Error::Failed(cause)) => Ok(Some(format!("the search takes another course: {cause}"))),
             Err(error) => Err(error),
         }
+    }
+
+    /// For a bundle whose search and gate are not today's: only today's gate can be run on its trials.
+    async fn judge_anew(&mut self, config: &Config) -> Result<()> {
+        let outcome = self.found.outcome.insert(self.bundle.outcome.clone());
+        self.found.other_method = true;
+        let Some(tested) = &outcome.gate else { return Ok(()) };
+        let (mut baseline, mut finalist) = (Vec::new(), Vec::new());
+        for stored in self.bundle.trials()? {
+            let stored = stored?;
+            if stored.phase_in(outcome) == Some(Phase::Gate(tested.query)) {
+                let side = if stored.spec == outcome.search.baseline { &mut baseline } else { &mut finalist };
+                side.push(stored.trial.sample(config.unit(), config.search.per_trial));
+            }
+        }
+        self.found.gate_today = Some(judge(config, baseline, finalist, tested.query).await);
+        Ok(())
     }
 
     async fn repeat_gate(&mut self, project: &Project) -> Result<Option<String>> {
@@ -243,8 +228,8 @@ impl Replayer<'_> {
         let outcome = project.search(&lab).run(&project.split).await?;
         self.keep(&lab, &outcome).await?;
         let sides = 2 + usize::from(outcome.gate.as_ref().is_some_and(|tested| tested.control.is_some()));
-        self.trials = sides * outcome.split.holdout.len() * project.config.holdout.repeats as usize;
-        let verdict = self.outcome.insert(outcome).verdict;
+        self.found.trials = sides * outcome.split.holdout.len() * project.config.holdout.repeats as usize;
+        let verdict = self.found.outcome.insert(outcome).verdict;
         Ok((verdict != stored.verdict)
             .then(|| format!("the verdict is {verdict}, but {} in the bundle", stored.verdict)))
     }

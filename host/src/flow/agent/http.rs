@@ -1,0 +1,99 @@
+//! The server that an agent's client talks to, on the sandbox's own loopback.
+
+use crate::model::agent::{AgentRequest, Outlet, Piece, Route};
+use crate::sandbox::Listener;
+use crate::text::{clip, printable};
+use bytes::Bytes;
+use futures::StreamExt;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::{Method, Request, Response, StatusCode};
+use serde_json::{Value, json};
+use std::convert::Infallible;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+/// As much as Anthropic takes.
+const MAX_BODY_BYTES: usize = 32 << 20;
+const MAX_CONNECTIONS: usize = 64;
+
+/// What an agent wants.
+pub enum Asked {
+    Call(Box<AgentRequest>),
+    Count(Box<AgentRequest>),
+    Models,
+    /// With the status, and why.
+    Unanswerable(u16, String),
+}
+
+/// In a shape that the clients of all three APIs read.
+pub fn error(message: &str) -> Value {
+    json!({ "type": "error", "error": { "type": "invalid_request_error", "message": message } })
+}
+
+/// Hands each request to `asks`, until it is dropped, which closes the connections.
+pub async fn serve(mut listener: Listener, asks: mpsc::UnboundedSender<(Asked, Outlet)>) {
+    let mut open = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(connection) = listener.accept(), if open.len() < MAX_CONNECTIONS => {
+                let asks = asks.clone();
+                let service = hyper::service::service_fn(move |request| respond(request, asks.clone()));
+                let io = hyper_util::rt::TokioIo::new(connection);
+                open.spawn(hyper::server::conn::http1::Builder::new().serve_connection(io, service));
+            }
+            Some(_) = open.join_next() => {}
+            else => return,
+        }
+    }
+}
+
+async fn respond(
+    request: Request<Incoming>,
+    asks: mpsc::UnboundedSender<(Asked, Outlet)>,
+) -> Result<Response<UnsyncBoxBody<Bytes, Infallible>>, &'static str> {
+    const ENDED: &str = "the trial has ended";
+    let (outlet, mut pieces) = Outlet::new();
+    asks.send((read(request).await, outlet)).map_err(|_| ENDED)?;
+    let Some(Piece::Head { status, headers, is_whole }) = pieces.recv().await else { return Err(ENDED) };
+    let mut body = futures::stream::poll_fn(move |context| pieces.poll_recv(context)).filter_map(|piece| {
+        std::future::ready(if let Piece::Body(text) = piece { Some(Bytes::from(text)) } else { None })
+    });
+    let mut response = Response::new(match is_whole {
+        true => Full::new(body.next().await.unwrap_or_default()).boxed_unsync(),
+        false => StreamBody::new(body.map(|bytes| Ok(Frame::data(bytes)))).boxed_unsync(),
+    });
+    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+    *response.headers_mut() = headers;
+    Ok(response)
+}
+
+async fn read(request: Request<Incoming>) -> Asked {
+    let (head, body) = request.into_parts();
+    let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
+    let asked = format!("{} {}", head.method, printable(&clip(head.uri.path(), 200)));
+    let (wrap, api, path): (fn(_) -> Asked, _, _) = match Route::of(head.uri.path()) {
+        Some(Route::Models) => return Asked::Models,
+        // By this status, a client that tries a WebSocket first knows to fall back.
+        Some(_) if head.method != Method::POST => {
+            return Asked::Unanswerable(426, format!("{asked}: only POST is answered"));
+        }
+        Some(Route::Call(api, path)) => (Asked::Call, api, path),
+        Some(Route::Count(api, path)) => (Asked::Count, api, path),
+        None => return Asked::Unanswerable(404, format!("{asked}: harnest answers only {}", Route::KNOWN)),
+    };
+    let Ok(body) = body else {
+        return Asked::Unanswerable(
+            413,
+            format!("{asked}: the request is cut off, or longer than {MAX_BODY_BYTES} bytes"),
+        );
+    };
+    if head.headers.get("content-encoding").is_some_and(|encoding| encoding != "identity") {
+        return Asked::Unanswerable(415, format!("{asked}: the request is compressed; turn that off in the agent"));
+    }
+    match AgentRequest::new(api, path, head.uri.query().unwrap_or_default(), &head.headers, body.to_bytes()) {
+        Ok(request) => wrap(Box::new(request)),
+        Err(problem) => Asked::Unanswerable(400, format!("{asked}: {problem}")),
+    }
+}
