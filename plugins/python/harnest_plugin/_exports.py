@@ -94,7 +94,10 @@ class About:
 
     @_exported
     def configure(self, name: str, settings: str) -> str:
-        return json.dumps(asdict(_plugin(name, settings).configure()))
+        traits = asdict(_plugin(name, settings).configure())
+        if not traits["model_map"]:
+            del traits["model_map"]
+        return json.dumps(traits)
 
 
 class NodeApi:

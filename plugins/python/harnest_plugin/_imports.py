@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from typing import TypeVar
 
 from componentize_py_types import Err
@@ -66,8 +65,7 @@ class RealHost(Host):
 
 
 def _request(chat: Chat) -> "model.Request":
-    body = asdict(chat)
-    return model.Request(model=body.pop("model"), timeout_seconds=body.pop("timeout_sec"), body=json.dumps(body))
+    return model.Request(model=chat.model, timeout_seconds=chat.timeout_sec, body=json.dumps(chat.body()))
 
 
 def _unwrapped(call: Callable[[], T]) -> T:

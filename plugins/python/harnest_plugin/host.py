@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 
@@ -37,6 +37,8 @@ class Message:
     tool_calls: list[ToolCall] = field(default_factory=list)
     tool_call_id: str | None = None
     """The call that a tool's message answers."""
+    thoughts: Any = None
+    """In the assistant's turn: the `thoughts` of its reply, unchanged."""
 
 
 @dataclass
@@ -49,12 +51,26 @@ class Chat:
     max_tokens: int | None = None
     stop: list[str] = field(default_factory=list)
     timeout_sec: float | None = None
-    reasoning: Literal["none", "minimal", "low", "medium", "high"] | None = None
+    reasoning: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     tools: list[Tool] = field(default_factory=list)
 
     @classmethod
     def of(cls, prompt: str, model: str = "default") -> Self:
         return cls([Message("user", prompt)], model)
+
+    def push_reply(self, reply: "Reply") -> None:
+        """Adds a reply as the assistant's turn, with all that the provider wants back."""
+        self.messages.append(Message("assistant", reply.text, list(reply.tool_calls), thoughts=reply.thoughts))
+
+    def body(self) -> dict[str, Any]:
+        """The request's JSON, as the host gets it."""
+        body = asdict(self)
+        del body["model"], body["timeout_sec"]
+        for message in body["messages"]:
+            # A request is part of its recorded call's key, so a newer field is left out while it is unset.
+            if message["thoughts"] is None:
+                del message["thoughts"]
+        return body
 
 
 @dataclass
@@ -73,6 +89,12 @@ class Reply:
     tool_calls: list[ToolCall] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     """Which of `temperature`, `reasoning` and `tools` the model does not take."""
+    stop: str | None = None
+    """The provider's own word for why it ended, if it gave one."""
+    malformed: bool = False
+    """The provider says that the model garbled a tool call, and gives none."""
+    thoughts: Any = None
+    """The provider's record of the reasoning. A reply with tool calls has it in them instead."""
 
 
 @dataclass
@@ -101,7 +123,7 @@ class Host(ABC):
         """Writes a line to the trace, as `print` does."""
 
     def chat(self, chat: Chat) -> Reply:
-        """Calls a model. Needs `model`."""
+        """Calls a model. A reply that the provider blocked or refused is an error. Needs `model`."""
         (reply,) = self.chat_all([chat])
         if isinstance(reply, PluginError):
             raise reply

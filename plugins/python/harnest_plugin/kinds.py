@@ -38,6 +38,10 @@ class Traits:
     models: list[str] = field(default_factory=list)
     gives_verdict: bool = False
     reads_feedback: bool = False
+    optional_models: list[str] = field(default_factory=list)
+    """Models that it calls only if the config defines them."""
+    model_map: dict[str, list[str]] = field(default_factory=dict)
+    """For `exec_with_model`: from a glob of the model names that the program asks for, to models of the config."""
 
 
 @dataclass

@@ -31,6 +31,8 @@ class Command:
     output: str = ""
     timed_out: bool = False
     reused: bool = False
+    tool: str | None = None
+    """The tool's name, if this is a call that a wrapped agent made."""
 
 
 @dataclass

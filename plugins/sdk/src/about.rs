@@ -1,5 +1,7 @@
 //! What a plugin says about itself before it runs.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// A plugin's name and nature. `accepts_overrides`, `merge` and `place` apply to nodes only.
@@ -107,4 +109,8 @@ pub struct Traits {
     pub gives_verdict: bool,
     /// Its output depends on the retry policy's feedback.
     pub reads_feedback: bool,
+    /// For [`Host::exec_with_model`](crate::Host::exec_with_model): from a glob of the model names that the program
+    /// asks for, to models of the config. The first of them that the config defines answers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub model_map: BTreeMap<String, Vec<String>>,
 }

@@ -50,14 +50,19 @@ impl Chat {
 
     /// Adds a reply as the assistant's turn. Each of its tool calls then needs a [`Chat::push_result`].
     pub fn push_reply(&mut self, reply: &Reply) {
-        let (content, tool_calls) = (reply.text.clone(), reply.tool_calls.clone());
-        self.messages.push(Message { role: "assistant".into(), content, tool_calls, tool_call_id: None });
+        self.messages.push(Message {
+            role: "assistant".into(),
+            content: reply.text.clone(),
+            tool_calls: reply.tool_calls.clone(),
+            thoughts: reply.thoughts.clone(),
+            ..Message::default()
+        });
     }
 
     /// Adds what a tool call gave.
     pub fn push_result(&mut self, call: &ToolCall, content: &str) {
         let (content, tool_call_id) = (content.into(), Some(call.id.clone()));
-        self.messages.push(Message { role: "tool".into(), content, tool_calls: Vec::new(), tool_call_id });
+        self.messages.push(Message { role: "tool".into(), content, tool_call_id, ..Message::default() });
     }
 }
 
@@ -72,6 +77,8 @@ pub enum Reasoning {
     Low,
     Medium,
     High,
+    Xhigh,
+    Max,
 }
 
 /// A turn in a conversation.
@@ -88,6 +95,9 @@ pub struct Message {
     /// The call that a tool's message answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
+    /// In the assistant's turn: the [`Reply::thoughts`] that came with it, unchanged.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub thoughts: Value,
 }
 
 /// A function that a model may call.
@@ -130,6 +140,12 @@ pub struct Reply {
     pub ignored: Vec<String>,
     /// What it cost.
     pub usage: Usage,
+    /// The provider's own word for why it ended, if it gave one.
+    pub stop: Option<String>,
+    /// The provider says that the model garbled a tool call, and gives none.
+    pub malformed: bool,
+    /// The provider's record of the reasoning, or null. A reply with tool calls has it in them instead.
+    pub thoughts: Value,
 }
 
 /// The tokens of one call.

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::{Chat, Executed, Host, Reply, Result};
+use crate::{Chat, Conversation, Executed, Host, Reply, Result};
 
 type Shell = Box<dyn FnMut(&str) -> Executed>;
 
@@ -89,6 +89,10 @@ impl Backend {
     pub fn chat(&self, chat: &Chat) -> Result<Reply> {
         self.chats.borrow_mut().push(chat.clone());
         self.replies.borrow_mut().pop_front().ok_or_else(|| "no reply is left: add one to `with_replies`".into())
+    }
+
+    pub fn chat_after(&self, earlier: &mut Conversation, chat: &Chat) -> Result<Reply> {
+        self.chat(&Chat { messages: [earlier.messages(), &chat.messages].concat(), ..chat.clone() })
     }
 
     pub fn chat_all(&self, chats: &[Chat]) -> Vec<Result<Reply>> {

@@ -4,7 +4,7 @@
 use crate::fake::Backend;
 #[cfg(target_family = "wasm")]
 use crate::guest::common::Backend;
-use crate::{Chat, Reply, Result};
+use crate::{Chat, Conversation, Reply, Result};
 
 /// The host's services. In a native build it is a fake, for tests.
 // A struct and not a trait object, so that the linker drops the imports that no plugin calls.
@@ -17,9 +17,14 @@ impl Host {
         self.0.log(message);
     }
 
-    /// Calls a model. Needs `model`.
+    /// Calls a model. A reply that the provider blocked or refused is an error. Needs `model`.
     pub fn chat(&self, chat: &Chat) -> Result<Reply> {
         self.0.chat(chat)
+    }
+
+    /// As [`Host::chat`], with the turns of `earlier` ahead of those of `chat`. It leaves `earlier` as it was.
+    pub fn chat_after(&self, earlier: &mut Conversation, chat: &Chat) -> Result<Reply> {
+        self.0.chat_after(earlier, chat)
     }
 
     /// Makes several calls at once, and gives the replies in the same order. Needs `model`.

@@ -35,6 +35,7 @@
 mod about;
 mod catalog;
 mod chat;
+mod conversation;
 mod evidence;
 mod export;
 #[cfg(not(target_family = "wasm"))]
@@ -54,6 +55,7 @@ pub mod text;
 pub use about::{About, Need, Place, Traits};
 pub use catalog::{Catalog, Entry, Kind};
 pub use chat::{Chat, Message, Reasoning, Reply, Tool, ToolCall, Usage};
+pub use conversation::Conversation;
 pub use evidence::{Evidence, Failure, NodeEvidence, Objective};
 pub use host::{Executed, Host};
 pub use kinds::{Candidate, Decision, Extractor, Move, Next, Node, Policy, Signal};

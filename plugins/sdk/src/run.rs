@@ -108,6 +108,8 @@ pub struct Command {
     pub timed_out: bool,
     /// The command memo answered.
     pub reused: bool,
+    /// The tool's name, if this is a call that a wrapped agent made.
+    pub tool: Option<String>,
 }
 
 /// Cost in every unit.

@@ -32,8 +32,9 @@ pub fn clip(text: &str, limit: usize) -> String {
         return text.into();
     }
     let head = limit.div_ceil(2);
-    let start: String = text.chars().take(head).collect();
-    let end: String = text.chars().skip(head + cut).collect();
+    let offsets = || text.char_indices().map(|(offset, _)| offset);
+    let start = &text[..offsets().nth(head).unwrap_or(text.len())];
+    let end = &text[offsets().rev().take(limit - head).last().unwrap_or(text.len())..];
     format!("{start}\n[{cut} characters cut]\n{end}")
 }
 

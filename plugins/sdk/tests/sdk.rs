@@ -1,6 +1,8 @@
 //! The SDK as a plugin's author uses it: settings, text, edits to a spec, and the fake host.
 
-use harnest_plugin::{Catalog, Chat, Host, Kind, Need, Settings, Spec, SpecNode, json, settings, text};
+use harnest_plugin::{
+    Catalog, Chat, Host, Kind, Need, Reasoning, Reply, Settings, Spec, SpecNode, json, settings, text,
+};
 use serde_json::from_value;
 
 settings! {
@@ -113,4 +115,26 @@ fn the_fake_host_gives_its_replies_in_order_and_then_errors() {
     assert_eq!(replies[0], Ok("one".into()));
     assert!(replies[1].is_err());
     assert_eq!(host.used_models(), ["large", "small"]);
+}
+
+#[test]
+fn a_replys_thoughts_go_back_with_it_and_a_turn_without_any_has_no_such_key() {
+    let newer = json!({ "text": "a", "stop": "end_turn", "malformed": true, "thoughts": { "parts": [1] } });
+    let [newer, older]: [Reply; 2] = serde_json::from_value(json!([newer, { "text": "b" }])).unwrap();
+    assert_eq!((newer.stop.as_deref(), newer.malformed), (Some("end_turn"), true));
+    assert_eq!((older.stop.as_deref(), older.malformed), (None, false));
+    let mut chat = Chat::default();
+    chat.push_reply(&newer);
+    chat.push_reply(&older);
+    let expected = json!([
+        { "role": "assistant", "content": "a", "thoughts": { "parts": [1] } },
+        { "role": "assistant", "content": "b" },
+    ]);
+    assert_eq!(json!(chat.messages), expected);
+}
+
+#[test]
+fn two_levels_of_reasoning_lie_above_high() {
+    let levels: [Reasoning; 3] = serde_json::from_value(json!(["high", "xhigh", "max"])).unwrap();
+    assert!(levels[0] < levels[1] && levels[1] < levels[2]);
 }

@@ -2,7 +2,7 @@
 
 use self::harnest::plugin::{files, log, model, shell, state};
 use super::{Component, Registry, parse, write};
-use crate::{Chat, Executed, Reply};
+use crate::{Chat, Conversation, Executed, Reply};
 
 wit_bindgen::generate!({
     inline: "
@@ -40,6 +40,21 @@ impl Backend {
 
     pub fn chat(&self, chat: &Chat) -> crate::Result<Reply> {
         parse("reply", &model::chat(&request(chat))?)
+    }
+
+    pub fn chat_after(&self, earlier: &mut Conversation, chat: &Chat) -> crate::Result<Reply> {
+        let reply = earlier.with_body(chat, |body| {
+            // The record owns its text, so the body moves in and out again in place of being copied.
+            let request = model::Request {
+                model: chat.model.clone(),
+                body: std::mem::take(body),
+                timeout_seconds: chat.timeout_sec,
+            };
+            let reply = model::chat(&request);
+            *body = request.body;
+            reply
+        });
+        parse("reply", &reply?)
     }
 
     pub fn chat_all(&self, chats: &[Chat]) -> Vec<crate::Result<Reply>> {
