@@ -17,5 +17,7 @@ harnest_plugin::export_extractors!(
 
 /// The steps that worked on the task. A check is meant to repeat and to fail, and a cached node did nothing.
 fn work(run: &Run) -> impl Iterator<Item = &Step> {
-    run.trace.iter().filter(|step| !step.output.own_verdict && !step.cached)
+    // A wrapped agent that crashed has a verdict too, and its exit code tells it from a check.
+    let is_check = |step: &Step| step.output.own_verdict && !step.output.data.contains_key("exit_code");
+    run.trace.iter().filter(move |step| !is_check(step) && !step.cached)
 }

@@ -19,10 +19,10 @@ impl Extractor for RepeatedWork {
     }
 }
 
-/// Each command with its result. One that the memo answered was not run again.
-fn commands(run: &Run) -> Vec<(&str, i32, &str)> {
+/// Each command with its tool and its result. One that the memo answered was not run again.
+fn commands(run: &Run) -> Vec<(Option<&str>, &str, i32, &str)> {
     let commands = crate::work(run).flat_map(|step| &step.commands).filter(|command| !command.reused);
-    commands.map(|command| (command.command.trim(), command.exit_code, command.output.as_str())).collect()
+    commands.map(|it| (it.tool.as_deref(), it.command.trim(), it.exit_code, it.output.as_str())).collect()
 }
 
 /// Each node's plugin, input and output.

@@ -53,3 +53,11 @@ fn a_losing_branch_counts_with_its_own_tokens_only() {
     run.trace[4].output.picked = Some(1);
     assert_eq!(values(UnusedBranches {}, &run, None), [1.0, 110.0]);
 }
+
+#[test]
+fn a_wrapped_agents_calls_count_by_tool_even_if_it_crashed() {
+    let call = |tool: &str| json!({ "tool": tool, "command": "a.txt", "exit_code": 1 });
+    let output = json!({ "verdict": "failed", "own_verdict": true, "data": { "exit_code": 1 } });
+    let run = run(json!([{ "commands": [call("Read"), call("Write"), call("Read")], "output": output }]));
+    assert_eq!((values(FailedCommands {}, &run, None), values(RepeatedWork {}, &run, None)[0]), (vec![3.0], 1.0));
+}

@@ -46,7 +46,8 @@ impl Move for Reflect {
             return Ok(Vec::new());
         }
         let reply = host.chat(&Chat::new(&self.model, "", &self.prompt(subject, failures)))?;
-        let proposals = text::answer(&reply.text, |json| json["proposals"].as_array().cloned())
+        let answer = harnest_replies::read(&reply.text, reply.truncated);
+        let proposals = text::answer(&answer.text, |json| json["proposals"].as_array().cloned())
             .ok_or_else(|| format!("the model `{}` did not answer with the JSON asked for", self.model))?;
 
         let mut candidates = Vec::new();

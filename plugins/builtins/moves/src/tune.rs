@@ -4,6 +4,9 @@ use harnest_plugin::{About, Candidate, Host, Kind, Move, Objective, Result, Spec
 
 const MAX_ATTEMPTS: [u32; 3] = [2, 3, 5];
 
+/// A whole number that differs from the current one by this factor is tried last.
+const FAR: u64 = 10;
+
 /// Characters of a value that a reason quotes.
 const QUOTED: usize = 40;
 
@@ -24,7 +27,8 @@ impl Move for Tune {
             // Where the spec lists values for a setting, they replace the plugin's.
             let declared = subject.entry(node).into_iter().flat_map(|entry| &entry.settings);
             for (key, setting) in declared.filter(|(key, _)| !node.tune.contains_key(*key)) {
-                from_plugins.push((cost, node_setting(subject, node, key, &ordered(subject, &setting.tune))));
+                let values = near_first(ordered(subject, &setting.tune), subject.setting(node, key));
+                from_plugins.push((cost, node_setting(subject, node, key, &values)));
             }
         }
         let still_fails = subject.evidence.objective == Objective::Quality && subject.evidence.accepted < 1.0;
@@ -42,6 +46,15 @@ fn ordered(subject: &Subject, values: &[Value]) -> Vec<Value> {
     let for_quality = subject.evidence.objective == Objective::Quality;
     let score = |value: &Value| value.as_u64().filter(|_| for_quality).unwrap_or(0) as f64;
     crate::ranked(values.iter().map(|value| (score(value), value.clone())))
+}
+
+/// A plugin's list serves specs of every size: 1 step is worth a try in place of 3, and hardly in place of 500.
+fn near_first(values: Vec<Value>, current: Option<&Value>) -> Vec<Value> {
+    let is_far = |value: &Value| match (value.as_u64(), current.and_then(Value::as_u64)) {
+        (Some(value @ 1..), Some(current @ 1..)) => value.max(current) / value.min(current) >= FAR,
+        _ => false,
+    };
+    crate::ranked(values.into_iter().map(|value| (-f64::from(is_far(&value)), value)))
 }
 
 fn node_setting(subject: &Subject, node: &SpecNode, key: &str, values: &[Value]) -> Vec<Candidate> {

@@ -3,6 +3,7 @@
 use harnest_plugin::{About, Host, Input, Need, Node, Output, Reasoning, Result, Traits, json, settings};
 
 use crate::prompt::{self, Prompt};
+use crate::reply;
 
 settings! {
     pub struct Ask {
@@ -18,7 +19,7 @@ settings! {
         max_tokens: Option<u32> = None;
         /// Texts that end a reply.
         stop: Vec<String> = Vec::new();
-        /// How much the model reasons first: `none`, `minimal`, `low`, `medium` or `high`.
+        /// How much the model reasons first: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
         reasoning: Option<Reasoning> = None;
     }
 }
@@ -49,9 +50,11 @@ impl Node for Ask {
         let usual = self.opening().chat(input);
         let perturbed = prompt::perturbed(&usual, input);
         let reply = host.chat(perturbed.as_ref().unwrap_or(&usual))?;
-        let data =
-            perturbed.iter().map(|chat| ("first_call".into(), json!(prompt::taken(&usual, chat, &reply)))).collect();
-        let whole = reply.text.trim();
+        let mut data = reply::data(reply.truncated);
+        data.extend(perturbed.map(|chat| ("first_call".into(), json!(prompt::taken(&usual, &chat, &reply)))));
+        data.extend(reply.stop.as_ref().map(|stop| ("stop".into(), json!(stop))));
+        let answer = harnest_replies::read(&reply.text, reply.truncated);
+        let whole = answer.text.trim();
         let (body, last_line) = whole.rsplit_once('\n').unwrap_or(("", whole));
         let (text, quality) = match confidence(last_line) {
             Some(confidence) => (body.trim_end(), confidence),

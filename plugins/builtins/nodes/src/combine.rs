@@ -2,6 +2,8 @@
 
 use harnest_plugin::{About, Feeder, Host, Input, Node, Output, Result, settings, text};
 
+use crate::reply;
+
 settings! {
     pub struct Combine {}
 }
@@ -11,7 +13,8 @@ impl Node for Combine {
 
     fn run(&self, _: &Host, input: &Input) -> Result<Output> {
         let sections: Vec<_> = input.feeders.iter().map(section).collect();
-        Ok(Output::new(text::join(sections.iter().map(String::as_str))))
+        let joined = text::join(sections.iter().map(String::as_str));
+        Ok(Output { data: reply::passed_on(&input.feeders), ..Output::new(joined) })
     }
 }
 

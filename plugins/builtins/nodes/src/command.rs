@@ -23,8 +23,13 @@ pub fn run(host: &Host, command: &str, input: &Input, timeout_sec: Option<f64>) 
 
 /// A line of shell that sets a variable.
 pub fn export(name: &str, value: &str) -> String {
-    // Between single quotes only the quote itself is special. No variable can hold a NUL.
-    format!("export '{}'\n", format!("{name}={value}").replace('\0', "").replace('\'', r"'\''"))
+    format!("export {}\n", quote(&format!("{name}={value}")))
+}
+
+/// `text` as one word of shell.
+pub fn quote(text: &str) -> String {
+    // Between single quotes only the quote itself is special. No word can hold a NUL.
+    format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
 }
 
 /// One line on how a command ended.

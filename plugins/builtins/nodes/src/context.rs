@@ -2,7 +2,7 @@
 
 use harnest_plugin::{About, Host, Input, Need, Node, Output, Place, Result, Traits, settings, text};
 
-use crate::command;
+use crate::{command, reply};
 
 // Neither listing holds a date, an owner or a locale's order: a prompt that varied could not be replayed.
 const FIRST_LINES: &str = r#"export LC_ALL=C
@@ -35,6 +35,6 @@ impl Node for Context {
 
     fn run(&self, host: &Host, input: &Input) -> Result<Output> {
         let description = command::report(&host.exec(&self.command, None));
-        Ok(Output::new(text::join([&*input.text(), &description])))
+        Ok(Output { data: reply::passed_on(&input.feeders), ..Output::new(text::join([&*input.text(), &description])) })
     }
 }

@@ -1,4 +1,4 @@
-//! The built-in nodes, one in each file. `command`, `fence` and `prompt` hold what they share.
+//! The built-in nodes, one in each file. `command`, `prompt` and `reply` hold what they share.
 
 mod agent;
 mod ask;
@@ -7,9 +7,9 @@ mod cli;
 mod combine;
 mod command;
 mod context;
-mod fence;
 mod panel;
 mod prompt;
+mod reply;
 mod reuse_observation;
 mod select;
 mod self_check;

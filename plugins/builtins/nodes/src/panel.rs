@@ -63,8 +63,9 @@ impl Node for Panel {
 
         let (mut votes, mut lines) = (Vec::new(), Vec::new());
         for (model, reply) in asked.iter().zip(replies) {
-            match reply
-                .and_then(|reply| text::answer(&reply.text, read).ok_or("its reply is not the JSON asked for".into()))
+            let answer = reply.map(|reply| harnest_replies::read(&reply.text, reply.truncated).text);
+            match answer
+                .and_then(|answer| text::answer(&answer, read).ok_or("its reply is not the JSON asked for".into()))
             {
                 Ok((vote, said)) => {
                     votes.push(vote);

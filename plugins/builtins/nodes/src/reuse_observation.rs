@@ -2,6 +2,8 @@
 
 use harnest_plugin::{About, Host, Input, Need, Node, Output, Result, settings};
 
+use crate::reply;
+
 settings! {
     pub struct ReuseObservation {}
 }
@@ -13,6 +15,6 @@ impl Node for ReuseObservation {
 
     fn run(&self, host: &Host, input: &Input) -> Result<Output> {
         host.enable_memo();
-        Ok(Output::new(input.text()))
+        Ok(Output { data: reply::passed_on(&input.feeders), ..Output::new(input.text()) })
     }
 }

@@ -3,6 +3,8 @@
 use harnest_plugin::{About, Chat, Feeder, Host, Input, Need, Node, Output, Result, Traits, Verdict, settings, text};
 use serde::{Deserialize, Serialize};
 
+use crate::reply;
+
 /// Characters of each answer that the judge reads.
 const JUDGED_TEXT: usize = 2000;
 
@@ -47,7 +49,8 @@ impl Node for Select {
             By::Judge if field.len() > 1 && !all_errored => self.judge(host, &input.trial.instruction, &field)?,
             By::Phi | By::Judge => by_phi(&field),
         };
-        Ok(Output { picked: Some(indices[winner]), ..Output::new(&field[winner].text) })
+        let data = reply::data(reply::is_truncated(field[winner]));
+        Ok(Output { picked: Some(indices[winner]), data, ..Output::new(&field[winner].text) })
     }
 }
 
@@ -59,7 +62,8 @@ impl Select {
         }
         prompt += "Which answer does the task best? Reply with its number only.";
         let reply = host.chat(&Chat::new(&self.model, "", &prompt))?;
-        let number = reply.text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<usize>().ok());
+        let answer = harnest_replies::read(&reply.text, reply.truncated);
+        let number = answer.text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<usize>().ok());
         Ok(match number {
             Some(number) if (1..=field.len()).contains(&number) => number - 1,
             _ => {

@@ -1,8 +1,8 @@
 //! `self-check`: a model writes a test for the task, which then passes or fails the work. For tasks with no visible check.
 
-use harnest_plugin::{About, Chat, Host, Input, Need, Node, Output, Result, Traits, Verdict, settings, text};
+use harnest_plugin::{About, Chat, Host, Input, Need, Node, Output, Reply, Result, Traits, Verdict, settings, text};
 
-use crate::{command, fence};
+use crate::command;
 
 const PROMPT: &str = "Someone has worked on this task in the current folder:\n{instruction}\n\nWhat they did:\n{input}\n\n\
 Write one ```bash block that tests whether the task is done. It must change nothing, print what is wrong, and exit with 0 \
@@ -43,15 +43,29 @@ impl Node for SelfCheck {
                 let work = text::clip(&input.text(), QUOTED);
                 let prompt = text::fill(&self.prompt, &[("instruction", &input.trial.instruction), ("input", &work)]);
                 let reply = host.chat(&Chat { max_tokens: self.max_tokens, ..Chat::new(&self.model, "", &prompt) })?;
-                let Some(block) = fence::first_block(&reply.text, reply.truncated) else {
-                    return Ok(Output::new("The model wrote no test."));
+                let Some(test) = test_in(&reply) else {
+                    return Ok(Output::new("The model wrote no whole test."));
                 };
-                host.remember("test", &block.command);
-                block.command
+                host.remember("test", &test);
+                test
             }
         };
         let executed = host.exec(&test, self.timeout_sec);
         let verdict = if executed.succeeded() { Verdict::Passed } else { Verdict::Failed };
         Ok(Output { verdict: Some(verdict), ..Output::new(text::clip(&command::report(&executed), QUOTED)) })
+    }
+}
+
+/// A test in several blocks passes only if each does. None if any part of it is missing.
+fn test_in(reply: &Reply) -> Option<String> {
+    let answer = harnest_replies::read(&reply.text, reply.truncated);
+    let blocks: Vec<&str> =
+        answer.commands().map(|block| block.whole.then_some(&*block.body)).collect::<Option<_>>()?;
+    match blocks[..] {
+        [] => None,
+        [only] => Some(only.into()),
+        _ => Some(
+            blocks.iter().map(|block| format!("bash -c {}", command::quote(block))).collect::<Vec<_>>().join(" &&\n"),
+        ),
     }
 }

@@ -1,12 +1,12 @@
 //! `shell`: runs a fixed command, or the one that its input holds.
 
-use harnest_plugin::{About, Host, Input, Need, Node, Output, Result, Traits, settings};
+use harnest_plugin::{About, Host, Input, Need, Node, Output, Result, Traits, settings, text};
 
-use crate::{command, fence};
+use crate::{command, reply};
 
 settings! {
     pub struct Shell {
-        /// What to run; it may read `$HARNEST_INPUT`. Without one: the input's first fenced block, or all of it.
+        /// What to run; it may read `$HARNEST_INPUT`. Without one: the input's first block of shell, or all of it.
         command: Option<String> = None;
         /// The command's time limit, in place of the sandbox's own.
         timeout_sec: Option<f64> = None;
@@ -21,12 +21,28 @@ impl Node for Shell {
     }
 
     fn run(&self, host: &Host, input: &Input) -> Result<Output> {
-        let fed = input.text();
-        let script = self.command.clone().or_else(|| Some(fence::first_block(&fed, false)?.command)).unwrap_or(fed);
-        if script.is_empty() {
-            return Ok(Output { quality: Some(0.0), ..Output::new("There was no command to run.") });
-        }
+        let found = self.command.clone().map_or_else(|| script_in(input), |command| Ok((command, String::new())));
+        let (script, note) = match found {
+            Ok(found) => found,
+            Err(why) => return Ok(Output { quality: Some(0.0), ..Output::new(why) }),
+        };
         let executed = command::run(host, &script, input, self.timeout_sec);
-        Ok(Output { quality: (!executed.succeeded()).then_some(0.0), ..Output::new(command::report(&executed)) })
+        let report = text::join([&*command::report(&executed), &note]);
+        Ok(Output { quality: (!executed.succeeded()).then_some(0.0), ..Output::new(report) })
+    }
+}
+
+/// The command that the input holds and a note on the blocks that are left; or why nothing can be run.
+fn script_in(input: &Input) -> std::result::Result<(String, String), &'static str> {
+    let truncated = input.feeders.iter().any(reply::is_truncated);
+    let answer = harnest_replies::read(&input.text(), truncated);
+    match answer.commands().next() {
+        Some(block) if block.whole => Ok((block.body.clone(), reply::not_run(answer.others()))),
+        _ if truncated => Err("The reply was cut off, so nothing was run."),
+        Some(_) => Err("A heredoc or a quote in the command does not end, so nothing was run."),
+        None if answer.has_fence || answer.ended_in_reasoning || answer.text.trim().is_empty() => {
+            Err("There was no command to run.")
+        }
+        None => Ok((answer.text.clone(), String::new())),
     }
 }

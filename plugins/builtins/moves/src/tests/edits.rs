@@ -142,3 +142,19 @@ fn tune_tries_each_setting_once_before_any_twice_in_the_objectives_order() {
     subject.evidence.objective = Objective::Quality;
     assert_eq!(changes(&subject), json!([5, "short", 8, 2, 1]));
 }
+
+#[test]
+fn tune_tries_the_numbers_near_the_current_one_first() {
+    let mut subject = subject(&["agent"]);
+    let agent = subject.catalog.0.iter_mut().find(|entry| entry.uses == "agent").unwrap();
+    agent.settings.get_mut("steps").unwrap().tune = [1, 2, 8, 150, 80].map(Value::from).into();
+    for (objective, current, expected) in [
+        (Objective::Phi, 3, [1, 2, 8, 150, 80]),
+        (Objective::Quality, 3, [8, 2, 1, 150, 80]),
+        (Objective::Phi, 500, [150, 80, 1, 2, 8]),
+    ] {
+        subject.evidence.objective = objective;
+        subject.spec.set("agent", "steps", current);
+        assert_eq!(settings(&propose::<Tune>(&subject), "agent"), json!(expected.map(|it| json!({ "steps": it }))));
+    }
+}

@@ -69,3 +69,12 @@ fn reflect_shows_a_model_the_failures_and_applies_the_edits_that_make_sense() {
     let structural = &candidates[1].spec;
     assert_eq!((&*structural.nodes[0].uses, structural.retry.as_ref().unwrap().max_attempts), ("context", 10));
 }
+
+#[test]
+fn a_proposal_that_a_model_only_thought_of_is_not_taken() {
+    let mut subject = subject(&["ask shell"]);
+    subject.evidence.failures.push(Failure::default());
+    let draft = json!({ "proposals": [{ "edits": [{ "edit": "drop", "node": "shell" }] }] });
+    let host = Host::default().with_replies([&*format!("<think>\n{draft}\n</think>I have none.")]);
+    assert!(Reflect::default().propose(&host, &subject, &mut Value::Null).unwrap_err().contains("JSON"));
+}

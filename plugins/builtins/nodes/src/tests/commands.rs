@@ -1,11 +1,10 @@
-//! `context`, `shell`, `check` and `reuse-observation`, and how a command is found in a reply.
+//! `context`, `shell`, `check` and `reuse-observation`.
 
 use harnest_plugin::{Host, Node, Settings, Verdict};
 
 use super::{bash, input};
 use crate::check::Check;
 use crate::context::Context;
-use crate::fence::first_block;
 use crate::reuse_observation::ReuseObservation;
 use crate::shell::Shell;
 
@@ -28,30 +27,6 @@ fn both_listings_stop_at_forty_files_and_say_so() {
 }
 
 #[test]
-fn the_first_block_of_shell_is_the_command() {
-    for (reply, command) in [
-        ("```python\nprint()\n```\nthen\n```Bash\nls\n```\n```\npwd\n```", Some("ls")),
-        ("```sh\r\nls\r\npwd\r\n```\r\n", Some("ls\npwd")),
-        ("```console\n$ ls\n$ pwd\n```", Some("ls\npwd")),
-        ("```\ncat <<E\n$ 5\nE\n```", Some("cat <<E\n$ 5\nE")),
-        ("1. Run:\n   ```\n   cat <<E\n    x\n   E\n   ```", Some("cat <<E\n x\nE")),
-        ("````\necho '\n```\n'\n````", Some("echo '\n```\n'")),
-        ("```bash\nls", Some("ls")),
-        ("```python\nprint()", None),
-        ("```bash\n```\nDONE", None),
-        ("```ls``` is all", None),
-    ] {
-        assert_eq!(first_block(reply, false).map(|block| block.command).as_deref(), command, "{reply:?}");
-    }
-}
-
-#[test]
-fn a_truncated_reply_counts_only_if_its_block_closed() {
-    assert!(first_block("```bash\nrm -r build/ca", true).is_none());
-    assert!(first_block("```bash\nls\n```\nThis wi", true).is_some());
-}
-
-#[test]
 fn shell_runs_its_inputs_block_or_all_of_it_and_notes_a_failure() {
     let run = |text| Shell::default().run(&bash(""), &input(&[text])).unwrap();
     let passed = run("Try:\n```sh\necho hi\n```");
@@ -59,6 +34,11 @@ fn shell_runs_its_inputs_block_or_all_of_it_and_notes_a_failure() {
     let failed = run("echo out; echo err >&2; exit 3");
     assert_eq!((&*failed.text, failed.quality, failed.verdict), ("out\nerr\nExit code 3.", Some(0.0), None));
     assert_eq!(run(" \n").quality, Some(0.0));
+    assert_eq!(
+        run("```sh\necho a\n```\n```sh\necho b\n```").text,
+        "a\n\nNot run: the block that starts with `echo b`."
+    );
+    assert_eq!(run("```python\necho a\n```").text, "There was no command to run.");
 }
 
 #[test]

@@ -1,9 +1,8 @@
-//! `panel`, `self-check` and `cli`.
+//! `panel` and `self-check`.
 
 use harnest_plugin::{Chat, Host, Node, Verdict};
 
 use super::{bash, input};
-use crate::cli::Cli;
 use crate::panel::Panel;
 use crate::self_check::SelfCheck;
 
@@ -51,9 +50,10 @@ fn a_models_own_test_decides_and_is_written_once() {
 }
 
 #[test]
-fn an_agents_prompt_stays_text() {
-    let mut input = input(&[]);
-    input.trial.instruction = "It's $(exit 1) `here`".into();
-    let output = Cli { command: "echo \"$HARNEST_PROMPT\"".into(), ..Cli::default() }.run(&bash(""), &input).unwrap();
-    assert_eq!(output.text, input.trial.instruction);
+fn a_test_in_several_blocks_passes_only_if_each_does() {
+    let verdict = |second: &str| {
+        let reply = format!("```bash\ntest 'a' = a; exit\n```\nAnd:\n```bash\n{second}\n```");
+        SelfCheck::default().run(&bash("").with_replies([&*reply]), &input(&[])).unwrap().verdict
+    };
+    assert_eq!([verdict("true"), verdict("false")], [Some(Verdict::Passed), Some(Verdict::Failed)]);
 }

@@ -2,18 +2,9 @@
 
 use harnest_plugin::{Executed, Host, Node, Output, Reply, json};
 
-use super::{bash, input};
+use super::{bash, block, input, run, truncated, turns};
 use crate::agent::{Agent, Finish};
 use crate::ask::Ask;
-
-fn truncated(text: &str) -> Reply {
-    Reply { truncated: true, ..text.into() }
-}
-
-/// The turns of the last request that follow the system message and the prompt.
-fn turns(host: &Host) -> Vec<String> {
-    host.chats().pop().unwrap().messages.into_iter().skip(2).map(|message| message.content).collect()
-}
 
 fn ending(output: &Output) -> (u64, &str, f64) {
     (output.data["steps"].as_u64().unwrap(), output.data["ended"].as_str().unwrap(), output.quality.unwrap())
@@ -83,25 +74,10 @@ fn the_agent_makes_no_call_after_its_last_step() {
     for (agent, replies, expected) in [
         (Agent { max_steps: 1, ..Agent::default() }, vec!["```\nfalse"], (1, "max-steps", 0.25)),
         (Agent { finish: Finish::Success, ..Agent::default() }, vec!["```\nfalse", "```\ntrue"], (2, "success", 0.75)),
-        (Agent::default(), vec!["```\nfalse", "```\nfalse"], (2, "repeated", 0.25)),
+        (Agent { max_calls: Some(2), ..Agent::default() }, vec!["```\nfalse", ""], (1, "max-calls", 0.25)),
     ] {
         assert_eq!(ending(&agent.run(&bash("").with_replies(replies), &input(&[])).unwrap()), expected);
     }
-}
-
-#[test]
-fn a_repeated_block_with_a_new_result_does_not_stop_the_agent() {
-    let mut results = ["waiting", "ready"].into_iter();
-    let host = Host::default().on_exec(move |_| Executed::new(0, results.next().unwrap()));
-    let output = Agent::default().run(&host.with_replies(["```\npoll", "```\npoll", "DONE"]), &input(&[])).unwrap();
-    assert_eq!(ending(&output), (2, "done", 0.75));
-}
-
-#[test]
-fn the_agent_runs_nothing_from_a_block_that_was_cut_off() {
-    let output =
-        Agent::default().run(&Host::default().with_replies([truncated("```\nrm -r bu")]), &input(&[])).unwrap();
-    assert_eq!(ending(&output), (0, "truncated", 0.0));
 }
 
 #[test]
@@ -111,4 +87,30 @@ fn a_reused_result_is_shortened_only_if_the_model_has_seen_it() {
     Agent { max_output: 4, ..Agent::default() }.run(&host, &input(&[])).unwrap();
     let turns = turns(&host);
     assert_eq!([&turns[1], &turns[5]], ["Exit code 0.\naa\n[2 characters cut]\naa", "Exit code 0.\nSame as step 1."]);
+}
+
+#[test]
+fn the_default_system_message_says_how_the_shell_behaves() {
+    for tools in [false, true] {
+        let agent = Agent { tools, timeout_sec: Some(45.0), max_output: 1234, ..Agent::default() };
+        let (host, _) = run(agent, [block("cd src"), "DONE".into()]);
+        let system = &host.chats()[0].messages[0].content;
+        for fact in ["new shell", "`cd` and `export` do not last", "no input", "45 seconds", "Background", "1234"] {
+            assert!(system.contains(fact), "{fact}");
+        }
+        assert_eq!(turns(&host)[1], "Exit code 0.");
+    }
+}
+
+#[test]
+fn a_specs_own_system_message_is_sent_as_written_and_the_shell_is_explained_once_it_matters() {
+    for trigger in ["mkdir a && cd a", "export N=7", ". venv/bin/activate", "hang"] {
+        let agent = Agent { system: "Be brief.".into(), ..Agent::default() };
+        let (host, _) = run(agent, [block("echo cd"), block(trigger), block("cd b"), "DONE".into()]);
+        assert_eq!(host.chats()[0].messages[0].content, "Be brief.");
+        let told: Vec<_> = turns(&host).iter().skip(1).step_by(2).map(|turn| turn.contains("new shell")).collect();
+        assert_eq!(told, [false, true, false], "{trigger}");
+    }
+    let (host, _) = run(Agent { system: "Be brief. {shell}".into(), ..Agent::default() }, ["DONE".into()]);
+    assert!(host.chats()[0].messages[0].content.starts_with("Be brief. Each command runs in a new shell"));
 }

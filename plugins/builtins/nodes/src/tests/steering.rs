@@ -1,25 +1,14 @@
 //! What `agent` does with tools and with a retry policy's overrides, and the stalls that it reports.
 
-use harnest_plugin::{Executed, Host, Input, Node, Output, Reply, ToolCall, Value, json};
+use harnest_plugin::{Host, Input, Node, Reasoning, Reply, ToolCall, Value, json};
 
-use super::{bash, input};
+use super::{bash, block, input, run, truncated};
 use crate::agent::Agent;
-
-fn block(command: &str) -> Reply {
-    format!("```bash\n{command}\n```").as_str().into()
-}
 
 fn steered(feedback: &str, overrides: Value) -> Input {
     let mut input = input(&[]);
     (input.trial.feedback, input.trial.overrides) = (feedback.into(), serde_json::from_value(overrides).unwrap());
     input
-}
-
-fn run(agent: Agent, replies: Vec<Reply>) -> (Host, Output) {
-    let host = Host::default().on_exec(|command| Executed { timed_out: command == "hang", ..Executed::new(0, "") });
-    let host = host.with_replies(replies);
-    let output = agent.run(&host, &input(&[])).unwrap();
-    (host, output)
 }
 
 #[test]
@@ -36,7 +25,13 @@ fn every_tool_call_gets_its_result() {
     let last = host.chats().pop().unwrap();
     let results: Vec<_> =
         last.messages[3..].iter().map(|it| (it.tool_call_id.as_deref().unwrap(), &*it.content)).collect();
-    assert_eq!(results, [("a", "Exit code 0.\nhi"), ("b", "Call the tool `bash` with a `command`.")]);
+    assert_eq!(
+        results,
+        [
+            ("a", "Exit code 0.\nhi"),
+            ("b", r#"Not run: there is no tool `python`. Call the tool `bash` with {"command": "your command"}."#)
+        ]
+    );
     assert_eq!((&last.tools[0].name[..], &output.data["ended"]), ("bash", &json!("done")));
 }
 
@@ -73,7 +68,7 @@ fn a_perturbation_holds_for_one_call_and_says_what_the_model_took() {
 }
 
 #[test]
-fn twelve_reads_bring_a_nudge_two_nudges_are_allowed_and_an_edit_resets_them() {
+fn with_nudge_after_twelve_reads_bring_a_nudge_two_nudges_are_allowed_and_an_edit_resets_them() {
     let reads = |count: usize| (0..count).map(|file| block(&format!("cat {file} | grep x 2>&1")));
     let nudged = |host: &Host| {
         let turns = host.chats().pop().unwrap().messages.into_iter().filter(|it| it.role == "user").skip(1);
@@ -83,24 +78,67 @@ fn twelve_reads_bring_a_nudge_two_nudges_are_allowed_and_an_edit_resets_them() {
             .map(|(step, _)| step)
             .collect::<Vec<usize>>()
     };
-    let agent = || Agent { max_steps: 100, ..Agent::default() };
-    let (host, output) = run(agent(), reads(50).collect());
+    let agent = || Agent { nudge_after: Some(12), ..Agent::default() };
+    let (host, output) = run(agent(), reads(50));
     assert_eq!(
         (nudged(&host), &output.data["steps"], &output.data["stall"]["kind"]),
         (vec![12, 24], &json!(36), &json!("reading"))
     );
     let (host, output) =
-        run(agent(), reads(35).chain([block("sed -i s/a/b/ x")]).chain(reads(12)).chain(["DONE".into()]).collect());
+        run(agent(), reads(35).chain([block("sed -i s/a/b/ x")]).chain(reads(12)).chain(["DONE".into()]));
     assert_eq!((nudged(&host), output.data.get("stall")), (vec![12, 24, 48], None));
 }
 
 #[test]
-fn each_way_of_getting_nowhere_is_reported() {
-    let stall = |replies| run(Agent::default(), replies).1.data.get("stall").map(|stall| stall["kind"].clone());
-    let cut = |text: &str| Reply { truncated: true, ..text.into() };
-    assert_eq!(stall(vec![block("hang"), "DONE".into()]).unwrap(), "timeout");
-    assert_eq!(stall(vec![block("ls"), block("ls")]).unwrap(), "repetition");
-    assert_eq!(stall(vec![cut(&"and so\n".repeat(9))]).unwrap(), "repetition");
-    assert_eq!(stall(vec![cut("```bash\necho")]).unwrap(), "malformed");
-    assert_eq!(stall(vec![block("touch a"), block("touch a")]), None);
+fn each_way_of_getting_nowhere_is_reported_however_few_steps_are_allowed() {
+    for max_steps in [2, 500] {
+        let stall = |replies: Vec<Reply>| {
+            let output = run(Agent { max_steps, ..Agent::default() }, replies.into_iter().cycle().take(20)).1;
+            output.data.get("stall").map(|stall| stall["kind"].clone())
+        };
+        assert_eq!(stall(vec![block("hang"), "DONE".into()]).unwrap(), "timeout");
+        assert_eq!(stall(vec![block("ls")]).unwrap(), "repetition");
+        assert_eq!(stall(vec![truncated(&"and so\n".repeat(9))]).unwrap(), "repetition");
+        assert_eq!(stall(vec![truncated("```bash\necho")]).unwrap(), "malformed");
+        assert_eq!(stall(vec!["".into()]).unwrap(), "malformed");
+        assert_eq!(stall(vec![block("touch a")]), None);
+        assert_eq!(stall(vec!["".into(), block("touch a"), "DONE".into()]), None);
+    }
+}
+
+#[test]
+fn a_conversation_that_the_first_release_kept_goes_on() {
+    let host = bash("").with_replies([block("cd /"), "DONE".into()]);
+    let kept = r#"[{"content":"You work in a Linux shell.","role":"system"},{"content":"Do it.","role":"user"},
+        {"content":"```bash\nls\n```","role":"assistant"},{"content":"Exit code 0.","role":"user"}]"#;
+    host.remember("conversation", kept);
+    Agent::default().run(&host, &steered("Still wrong.", json!({ "conversation": "continue" }))).unwrap();
+    let messages = host.chats().pop().unwrap().messages;
+    assert_eq!(messages[3].content, "Exit code 0.\n\nStill wrong.");
+    assert!(messages[5].content.contains("new shell"), "its system message never said so");
+}
+
+#[test]
+fn a_perturbation_neither_lowers_reasoning_nor_raises_it_past_what_the_policy_names() {
+    for (own, sent) in
+        [(None, Reasoning::High), (Some(Reasoning::High), Reasoning::High), (Some(Reasoning::Max), Reasoning::Max)]
+    {
+        let host = Host::default().with_replies(["DONE"]);
+        let input = steered("", json!({ "first_call": { "reasoning": "high" } }));
+        Agent { reasoning: own, ..Agent::default() }.run(&host, &input).unwrap();
+        assert_eq!(host.chats()[0].reasoning, Some(sent));
+    }
+}
+
+#[test]
+fn thoughts_go_back_with_each_turn_and_the_last_stop_is_reported() {
+    let thought =
+        |number: u32, reply: Reply| Reply { thoughts: json!(number), stop: Some(format!("s{number}")), ..reply };
+    let (host, output) =
+        run(Agent::default(), [thought(1, "".into()), thought(2, block("ls")), thought(3, "DONE".into())]);
+    assert_eq!(output.data["stop"], "s3");
+    let host = host.with_replies(["DONE"]);
+    Agent::default().run(&host, &steered("Again.", json!({ "conversation": "continue" }))).unwrap();
+    let thoughts: Vec<_> = host.chats().pop().unwrap().messages.into_iter().map(|it| it.thoughts).collect();
+    assert_eq!(json!(thoughts), json!([null, null, 1, null, 2, null, 3, null]));
 }

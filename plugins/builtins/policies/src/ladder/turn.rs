@@ -127,7 +127,8 @@ impl Turn<'_> {
         let request = words::diagnosis_request(model, &self.trial.instruction, self.reading);
         let reply = self.host.chat(&Chat { max_tokens: self.ladder.diagnosis_tokens, ..request });
         let reply = reply.map_err(|cause| format!("the diagnosis failed: {}", text::clip(&cause, KEPT_DIAGNOSIS)))?;
-        let diagnosis = reply.text.trim();
+        let answer = harnest_replies::read(&reply.text, reply.truncated);
+        let diagnosis = answer.text.trim();
         words::fault_in(diagnosis, self.reading).map_or(Ok(diagnosis.into()), |fault| Err(fault.into()))
     }
 

@@ -37,6 +37,13 @@ fn a_diagnosis_that_is_short_or_only_restates_the_errors_goes_straight_to_the_ne
 }
 
 #[test]
+fn the_reasoning_before_a_diagnosis_is_not_passed_on() {
+    let mut walk = Walk::on(Host::default().with_replies([&*format!("<think>Perhaps rm a.</think>{DIAGNOSIS}")]));
+    assert_eq!(walk.checks("a a a"), "- - diagnose");
+    assert!(walk.trial.feedback.contains(&format!("stuck: {DIAGNOSIS}")));
+}
+
+#[test]
 fn a_perturbation_that_no_model_took_says_so_and_no_expert_means_no_fourth_rung() {
     let mut walk = Walk::on(Host::default().with_replies([DIAGNOSIS]));
     assert_eq!(walk.checks("a a a a a a"), "- - diagnose perturb narrow hand-off");

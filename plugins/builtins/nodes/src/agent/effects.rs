@@ -1,34 +1,10 @@
-//! Notices an agent that reads on and on, and changes nothing.
-
-const STREAK: usize = 12;
-const NUDGES: usize = 2;
-const NUDGE: &str = "\n\nYou have only been reading for a while. Make a change now.";
+//! Guesses what a command does from its words.
 
 const READERS: &str =
     "awk cat cd cut diff du echo file find grep head jq less ls nl pwd rg sed sort stat tail tree wc which";
 const GIT_READERS: &str = "blame diff grep log show status";
 
-#[derive(Default)]
-pub struct Streak {
-    steps: usize,
-    nudges: usize,
-}
-
-impl Streak {
-    /// What to add to the result of these commands. An error once the nudges are used up.
-    pub fn after<'a>(&mut self, commands: impl Iterator<Item = &'a str>) -> Result<&'static str, ()> {
-        for command in commands {
-            *self = if only_reads(command) { Self { steps: self.steps + 1, ..*self } } else { Self::default() };
-        }
-        if self.steps < STREAK {
-            return Ok("");
-        }
-        *self = Self { steps: 0, nudges: self.nudges + 1 };
-        if self.nudges <= NUDGES { Ok(NUDGE) } else { Err(()) }
-    }
-}
-
-/// By its words alone. Whatever is in doubt counts as a change, so that no working agent is stopped.
+/// Whatever is in doubt counts as a change, so that no working agent is stopped.
 pub fn only_reads(command: &str) -> bool {
     let command = command.replace("2>&1", "").replace("2>/dev/null", "");
     let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
@@ -44,4 +20,17 @@ pub fn only_reads(command: &str) -> bool {
         [program, ..] => among(READERS, program),
     };
     !command.contains(['>', '`']) && !command.contains("$(") && command.split(['|', ';', '&', '\n']).all(reads)
+}
+
+/// Whether one of `programs` stands where a command starts.
+pub fn runs_any(command: &str, programs: &[&str]) -> bool {
+    command.split(['|', ';', '&', '(', '\n']).any(|part| {
+        let program = part.split_whitespace().find(|word| !["{", "do", "then", "else"].contains(word));
+        program.is_some_and(|program| programs.contains(&program))
+    })
+}
+
+/// Whether it sets something that a model may expect the next command to find.
+pub fn sets_shell_state(command: &str) -> bool {
+    runs_any(command, &["cd", "pushd", "export", "source", ".", "alias"])
 }
