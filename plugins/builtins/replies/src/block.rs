@@ -60,9 +60,12 @@ struct Reader<'a> {
     margin: &'a str,
     truncated: bool,
     script: Script<'a>,
-    /// The first fence inside the open string or heredoc, and how many lines with a fence that has held.
+    /// The first fence inside the open string or heredoc that could have closed the block.
     passed: Option<End>,
+    /// How many fences that string or heredoc has held.
     fences: usize,
+    /// One of them closed nothing that had opened in there.
+    unpaired: bool,
     /// A closing tag that is part of the block, if the block turns out to be sound.
     quoted_tag: Option<Found>,
     /// What looks like another block has opened since that tag.
@@ -85,6 +88,7 @@ pub fn read<'a>(reply: &'a str, opening: &'a Opening, start: usize, truncated: b
         script,
         passed: None,
         fences: 0,
+        unpaired: false,
         quoted_tag: None,
         opened_after_tag: false,
     };
@@ -126,6 +130,7 @@ impl<'a> Reader<'a> {
                 }
                 if later != Later::Opens {
                     self.passed = self.passed.or(Some(end));
+                    self.unpaired |= self.fences.is_multiple_of(2);
                     self.quoted_tag.take_if(|_| !self.opened_after_tag);
                 }
             }
@@ -149,9 +154,9 @@ impl<'a> Reader<'a> {
                 let end = End { lines: self.script.len(), at: at + code_end, next: line_end, closed: true };
                 return self.block(end, true);
             }
-            // The same heredoc again, past a fence: the first one never ended, and its delimiter is the second's.
+            // The same heredoc in a later block: the first one never ended, and the next delimiter is the second's.
             let again = lexer.heredoc().is_some_and(|open| bash::heredoc_of(line).as_deref() == Some(open));
-            if again && (self.passed.is_some() || self.opened_after_tag) {
+            if again && (self.unpaired || self.opened_after_tag) {
                 break;
             }
             self.take_in(written);
@@ -173,7 +178,7 @@ impl<'a> Reader<'a> {
         if !self.script.lexer.in_text() && (in_heredoc || self.fences.is_multiple_of(2)) {
             self.quoted_tag.take_if(|_| in_heredoc || self.fences > 0);
             self.opened_after_tag &= self.quoted_tag.is_some();
-            (self.passed, self.fences) = (None, 0);
+            (self.passed, self.fences, self.unpaired) = (None, 0, false);
         }
     }
 

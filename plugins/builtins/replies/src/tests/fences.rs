@@ -69,6 +69,7 @@ fn a_fence_in_a_string_or_a_heredoc_is_part_of_the_command() {
         "git commit -m \"$(cat <<'EOF'\nIt's \"so\":\n```\nx\n```\nEOF\n)\"",
         "echo '```sh\nmake\n```\n' > f",
         "python3 -c \"\ns = '''\n```\nx\n```\n'''\n\"",
+        "cat > HOWTO.md <<'EOF'\n```sh\nmake\n```\n```sh\n  cat <<EOF\n  x\n  EOF\n```\nEOF",
         "cat <<E\n$ 5\nE",
         "ls # not this: ```",
         "echo $((1<<2)) # it's four\necho <<<'```'",
