@@ -130,6 +130,16 @@ fn the_backstop_a_timeout_and_a_spent_budget_each_leave_a_handoff_from_before_th
 }
 
 #[test]
+fn a_model_that_never_gives_a_command_is_answered_and_then_handed_off_as_a_stall() {
+    let model = Model::new(|_, _| "<think>Perhaps touch out.txt</think>".into());
+    let project = project(&model, 1, "");
+    project.write("harness.toml", LADDER.replace(", with.max_steps = 1", "") + "with.revisit = false");
+    let trial = &project.json("run harness.toml")["trials"][0];
+    assert_eq!(trial["handoff"]["block"], "stall:malformed");
+    assert_eq!(model.count(), 8 * trial["attempts"].as_array().unwrap().len());
+}
+
+#[test]
 fn a_killed_run_has_left_a_checkpoint_within_forty_steps() {
     let model = Model::new(|_, _| "```bash\necho >> steps; [ $(wc -l < steps) -lt 40 ] || sleep 600\n```".into());
     let project = project(&model, 1, "");

@@ -2,6 +2,7 @@
 
 mod agents;
 mod bad_input;
+mod built_in_agent;
 mod bundle;
 mod common;
 mod compare;
