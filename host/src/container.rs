@@ -1,7 +1,12 @@
 //! What a task asks of its container. `task` reads it, and `sandbox` provides it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+/// What a harness leaves here reaches any verifier.
+pub const ARTIFACTS: &str = "/logs/artifacts";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Container {
@@ -23,6 +28,62 @@ pub struct Container {
     pub online: bool,
     pub verifier_online: bool,
     pub healthcheck: Option<Healthcheck>,
+    pub collect: Vec<Hook>,
+    /// None if the verifier runs where the harness did.
+    pub separate: Option<Separate>,
+}
+
+impl Container {
+    pub fn has_image(&self) -> bool {
+        self.image.is_some() || self.build.is_some() || self.compose.is_some()
+    }
+
+    /// The other compose services that `collect` and the artifacts name.
+    pub fn services(&self) -> BTreeSet<&str> {
+        let artifacts = self.separate.iter().flat_map(|separate| &separate.artifacts);
+        let named = self.collect.iter().map(|hook| &hook.service).chain(artifacts.map(|artifact| &artifact.service));
+        named.filter_map(Option::as_deref).collect()
+    }
+}
+
+/// A verifier's own environment, which is started after the harness's has ended.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Separate {
+    pub container: Arc<Container>,
+    pub env: BTreeMap<String, String>,
+    /// Its image holds `/tests`. If not, it is a new copy of the task's environment, and is given the tests.
+    pub has_tests: bool,
+    pub artifacts: Vec<Artifact>,
+}
+
+/// A file or folder that is copied to the same path for a separate verifier.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Artifact {
+    /// A compose service. None is the harness's own container.
+    pub service: Option<String>,
+    pub path: PathBuf,
+    /// Where Harbor would keep it in a trial's folder: its `destination`, or else its path.
+    pub kept_at: PathBuf,
+    /// Patterns as `tar --exclude` takes them.
+    pub exclude: Vec<String>,
+}
+
+impl Artifact {
+    /// Of two that do, only the first is taken from its container.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.kept_at.starts_with(&other.kept_at) || other.kept_at.starts_with(&self.kept_at)
+    }
+}
+
+/// A command that runs once the harness has ended, before the artifacts are taken.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hook {
+    /// As an artifact's.
+    pub service: Option<String>,
+    pub command: String,
+    pub timeout: Duration,
+    /// It defaults to the image's, and not to the harness's.
+    pub user: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

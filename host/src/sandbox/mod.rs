@@ -21,7 +21,7 @@ pub use entry::{Entry, Kind};
 pub use listener::Listener;
 pub use placement::{Choice, Placement, Runner, Sandboxes, interrupt, shut_down};
 
-use crate::container::Container;
+use crate::container::{ARTIFACTS, Container};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,8 @@ const MAX_READ_BYTES: usize = 16 << 20;
 const WORKSPACE: &str = "/app";
 /// Where a verifier writes its reward.
 const REPORTS: &str = "/logs/verifier";
+/// Harbor's folders for what a harness leaves beside its workspace.
+const HARNESS_LOGS: [&str; 2] = ["/logs/agent", ARTIFACTS];
 /// The user and group id that a portable task's commands see, whoever runs harnest.
 const PORTABLE_USER: u32 = 1000;
 /// What a portable task's commands get, in any sandbox.
@@ -108,6 +110,14 @@ pub enum SandboxError {
     /// The machine is at fault: the trial is missing, not failed.
     #[error("the sandbox could not start: {0}")]
     Unavailable(String),
+}
+
+impl SandboxError {
+    /// Without the words on who is to blame.
+    fn cause(self) -> String {
+        let (Self::File(cause) | Self::Broken(cause) | Self::Unavailable(cause)) = self;
+        cause
+    }
 }
 
 /// What a new sandbox starts with.
@@ -175,6 +185,7 @@ pub trait Sandbox: Send + Sync {
     /// Puts a reference solution in `/solution` and runs it as a harness's command would run.
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError>;
     /// Runs a verifier with a `/tests` and a `/logs/verifier` that the harness's processes cannot reach.
+    /// It is the last use of a sandbox: before a separate verifier starts, this one ends.
     async fn grade(&self, verifier: Script, reports: &[&str]) -> Result<Graded, SandboxError>;
 }
 

@@ -54,10 +54,17 @@ pub struct Placement {
 impl Placement {
     /// Why a task cannot run where it was told to.
     pub fn obstacle(&self, container: &Container) -> Option<String> {
-        let has_image = container.image.is_some() || container.build.is_some() || container.compose.is_some();
         let reason = match (self.runner, &container.compose) {
             (Runner::Harbor, Some(Compose::Whole(_))) => "Harbor does not run the older task.yaml layout",
-            (Runner::Harbor, _) if !has_image => "Harbor needs an environment/Dockerfile or a `docker_image`",
+            (Runner::Harbor, _) if !container.has_image() => {
+                "Harbor needs an environment/Dockerfile or a `docker_image`"
+            }
+            (Runner::Local, _)
+                if self.sandbox == Choice::Embedded
+                    && (container.separate.is_some() || !container.collect.is_empty()) =>
+            {
+                "it needs Docker, for a separate verifier or `collect`; leave out --sandbox embedded"
+            }
             (Runner::Local, _) if self.sandbox == Choice::Embedded && !container.portable => {
                 "it needs Docker; leave out --sandbox embedded, or if it runs on this machine's programs with no \
                  network, set `portable = true` under [metadata.harnest]"

@@ -1,5 +1,6 @@
 //! `task.toml`: the keys that we honour, and those that set a task aside. Others are ignored, as Harbor does.
 
+use super::artifacts::Collect;
 use crate::container::{Compose, Container, Healthcheck};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 type Env = BTreeMap<String, String>;
 
+const WORKSPACE: &str = "/app";
 /// A host variable with one of these in its name is never handed to a task.
 const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH"];
 
@@ -62,9 +64,16 @@ pub struct Verifier {
     env: Env,
     user: Option<User>,
     network_mode: Option<String>,
-    environment_mode: Option<String>,
-    environment: Option<IgnoredAny>,
-    collect: Vec<IgnoredAny>,
+    environment_mode: Option<Mode>,
+    environment: Option<Environment>,
+    collect: Vec<Collect>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Shared,
+    Separate,
 }
 
 #[derive(Default, Deserialize)]
@@ -108,13 +117,13 @@ impl TryFrom<f64> for Seconds {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a user's name or number")]
-enum User {
+pub enum User {
     Name(String),
     Id(u32),
 }
 
 impl User {
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         match self {
             Self::Name(name) => name.clone(),
             Self::Id(id) => id.to_string(),
@@ -144,74 +153,144 @@ pub enum EnvProblem {
     Invalid(String),
 }
 
+impl Environment {
+    fn network_mode(&self) -> Option<&str> {
+        let older = self.allow_internet.map(|allowed| if allowed { "public" } else { "no-network" });
+        self.network_mode.as_deref().or(older)
+    }
+
+    /// `folder` holds its Dockerfile or compose file, if it has one.
+    fn container(&self, folder: &Path) -> Container {
+        let existing = |name: &str| Some(folder.join(name)).filter(|path| path.exists());
+        Container {
+            image: self.docker_image.clone(),
+            build: existing("Dockerfile").map(|_| folder.into()),
+            compose: existing("docker-compose.yaml").or(existing("docker-compose.yml")).map(Compose::Overlay),
+            build_timeout: self.build_timeout_sec.as_ref().map(|seconds| seconds.0),
+            workdir: self.workdir.clone(),
+            cpus: self.cpus,
+            memory_mb: self.memory_mb.or(self.memory.as_ref().map(|size| size.0)),
+            ..Container::default()
+        }
+    }
+}
+
 impl Config {
     /// Why the task cannot be run as its author meant, if so.
     pub fn obstacle(&self, dir: &Path) -> Option<String> {
-        let Self { verifier, environment, .. } = self;
-        let separate = verifier.environment.is_some() || verifier.environment_mode.as_deref() == Some("separate");
-        let container = self.container(dir);
+        let any = |needs: fn(&Environment) -> bool| needs(&self.environment) || needs(self.verifiers_environment());
         let is_known = |mode: &Option<&str>| matches!(mode, None | Some("public" | "no-network"));
+        let is_cut_off = |container: Container| {
+            !container.portable && container.compose.is_some() && !(container.online && container.verifier_online)
+        };
         let unsupported = [
             (!self.steps.is_empty(), "several steps (`steps`)"),
-            (separate, "a separate environment for its verifier"),
-            (!verifier.collect.is_empty(), "commands before its verifier (`collect`)"),
-            (environment.gpus > 0 || environment.tpu.is_some(), "an accelerator (`gpus` or `tpu`)"),
-            (environment.os.as_ref().is_some_and(|os| !os.eq_ignore_ascii_case("linux")), "an `os` other than Linux"),
+            (any(|it| it.gpus > 0 || it.tpu.is_some()), "an accelerator (`gpus` or `tpu`)"),
+            (any(|it| it.os.as_ref().is_some_and(|os| !os.eq_ignore_ascii_case("linux"))), "an `os` other than Linux"),
             (!self.network_modes().iter().all(is_known), "a `network_mode` other than public or no-network"),
             (
-                !container.portable && container.compose.is_some() && !(container.online && container.verifier_online),
+                is_cut_off(self.container(dir)) || self.verifiers_container(dir).is_some_and(is_cut_off),
                 "compose without the network",
             ),
-            (!environment.mcp_servers.is_empty(), "`mcp_servers`"),
-            (environment.skills_dir.is_some(), "a `skills_dir`"),
+            (!self.environment.mcp_servers.is_empty(), "`mcp_servers`"),
+            (self.environment.skills_dir.is_some(), "a `skills_dir`"),
         ];
         let (_, need) = unsupported.iter().find(|(needed, _)| *needed)?;
         Some(format!("it needs {need}, which harnest does not support"))
     }
 
-    /// For the agent and for the verifier, where the task says.
-    fn network_modes(&self) -> [Option<&str>; 2] {
-        let older = self.environment.allow_internet.map(|allowed| if allowed { "public" } else { "no-network" });
-        let shared = self.environment.network_mode.as_deref().or(older);
-        [&self.agent.network_mode, &self.verifier.network_mode].map(|own| own.as_deref().or(shared))
+    /// What Harbor would refuse too.
+    pub fn contradiction(&self) -> Option<&'static str> {
+        (self.verifier.environment_mode == Some(Mode::Shared) && self.verifier.environment.is_some()).then_some(
+            "has a [verifier.environment], but `environment_mode` under [verifier] is \"shared\"; remove one of them",
+        )
     }
 
-    /// With no digest yet.
+    fn is_separate(&self) -> bool {
+        self.verifier.environment.is_some() || self.verifier.environment_mode == Some(Mode::Separate)
+    }
+
+    /// A `[verifier.environment]` takes no key from the task's.
+    fn verifiers_environment(&self) -> &Environment {
+        self.verifier.environment.as_ref().unwrap_or(&self.environment)
+    }
+
+    /// For the agent and for the verifier, where the task says.
+    fn network_modes(&self) -> [Option<&str>; 2] {
+        [
+            self.agent.network_mode.as_deref().or(self.environment.network_mode()),
+            self.verifier.network_mode.as_deref().or(self.verifiers_environment().network_mode()),
+        ]
+    }
+
+    /// With no digest yet, and no separate verifier.
     pub fn container(&self, dir: &Path) -> Container {
-        let (environment, folder) = (&self.environment, dir.join("environment"));
-        let existing = |name: &str| Some(folder.join(name)).filter(|path| path.exists());
         let [online, verifier_online] = self.network_modes().map(|mode| mode != Some("no-network"));
         let container = Container {
-            image: environment.docker_image.clone(),
-            build: existing("Dockerfile").map(|_| folder.clone()),
-            compose: existing("docker-compose.yaml").or(existing("docker-compose.yml")).map(Compose::Overlay),
-            build_timeout: environment.build_timeout_sec.as_ref().map(|seconds| seconds.0),
-            workdir: environment.workdir.clone(),
             user: self.agent.user.as_ref().map(User::text),
             verifier_user: self.verifier.user.as_ref().map(User::text),
-            cpus: environment.cpus,
-            memory_mb: environment.memory_mb.or(environment.memory.as_ref().map(|size| size.0)),
             online,
-            verifier_online,
-            healthcheck: environment.healthcheck.clone(),
-            ..Container::default()
+            verifier_online: if self.is_separate() { online } else { verifier_online },
+            healthcheck: self.environment.healthcheck.clone(),
+            collect: self.verifier.collect.iter().map(Collect::hook).collect(),
+            ..self.environment.container(&dir.join("environment"))
         };
-        let has_image = container.image.is_some() || container.build.is_some() || container.compose.is_some();
+        let has_stages = self.is_separate() || !container.collect.is_empty();
         let is_particular = container.user.is_some()
             || container.verifier_user.is_some()
             || container.healthcheck.is_some()
-            || container.workdir.as_ref().is_some_and(|dir| dir.trim_end_matches('/') != "/app");
-        let is_plain = !has_image && !self.network_modes().contains(&Some("public"));
+            || container.workdir.as_ref().is_some_and(|dir| dir.trim_end_matches('/') != WORKSPACE)
+            || has_stages;
+        let is_plain = !container.has_image() && !self.network_modes().contains(&Some("public"));
+        let container = if has_stages { with_workspace(container) } else { container };
         Container { portable: !is_particular && (is_plain || self.metadata.harnest.portable), ..container }
     }
 
-    /// The variables of the environment, the verifier and the solution, with those of the `host` filled in.
-    pub fn variables(&self, host: impl Fn(&str) -> Option<String>) -> Result<[Env; 3], EnvProblem> {
+    /// Whether a separate verifier has an image of its own, which holds the tests.
+    pub fn has_tests_image(&self, dir: &Path) -> bool {
+        let is_named = self.verifier.environment.as_ref().is_some_and(|own| own.docker_image.is_some());
+        let is_built = ["Dockerfile", "docker-compose.yaml"].iter().any(|name| dir.join("tests").join(name).is_file());
+        self.is_separate() && (is_named || is_built)
+    }
+
+    /// That of a separate verifier, with no digest yet.
+    pub fn verifiers_container(&self, dir: &Path) -> Option<Container> {
+        let settings = Some(self.verifiers_environment()).filter(|_| self.is_separate())?;
+        let (folder, image) = match self.has_tests_image(dir) {
+            true => ("tests", self.verifier.environment.as_ref().and_then(|own| own.docker_image.clone())),
+            false => ("environment", self.environment.docker_image.clone()),
+        };
+        let build_timeout = settings.build_timeout_sec.as_ref().or(self.environment.build_timeout_sec.as_ref());
+        let online = self.network_modes()[1] != Some("no-network");
+        Some(with_workspace(Container {
+            image,
+            build_timeout: build_timeout.map(|seconds| seconds.0),
+            user: self.verifier.user.as_ref().map(User::text),
+            online,
+            verifier_online: online,
+            ..settings.container(&dir.join(folder))
+        }))
+    }
+
+    /// The variables of the environment, the verifier's environment, the verifier and the solution, with those of the
+    /// `host` filled in.
+    pub fn variables(&self, host: impl Fn(&str) -> Option<String>) -> Result<[Env; 4], EnvProblem> {
         let fill = |env: &Env| -> Result<Env, EnvProblem> {
             env.iter().map(|(name, value)| Ok((name.clone(), resolve(name, value, &host)?))).collect()
         };
-        Ok([fill(&self.environment.env)?, fill(&self.verifier.env)?, fill(&self.solution.env)?])
+        Ok([
+            fill(&self.environment.env)?,
+            fill(&self.verifiers_environment().env)?,
+            fill(&self.verifier.env)?,
+            fill(&self.solution.env)?,
+        ])
     }
+}
+
+/// Without an image to name a workdir, a task's files go where a portable task's do.
+fn with_workspace(container: Container) -> Container {
+    let usual = (!container.has_image()).then(|| WORKSPACE.to_owned());
+    Container { workdir: container.workdir.or(usual), ..container }
 }
 
 /// A value that is wholly `${X}` or `${X:-default}` comes from the host.

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 const MAX_TASK_BYTES: u64 = 64 << 20;
 const MAX_TASK_FILES: usize = 10_000;
+const SMALL_FILE_BYTES: u64 = 1 << 20;
 const MAX_WORKSPACE_BYTES: u64 = 256 << 20;
 const MAX_WORKSPACE_FILES: usize = 50_000;
 
@@ -72,6 +73,19 @@ impl<'a> Reader<'a> {
         let walk = WalkDir::new(&folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_kept);
         let files: std::io::Result<_> = walk.map(|found| digested(found?)).collect();
         files.map_err(|cause| Error::in_file(&folder, format!("cannot be read: {cause}")))
+    }
+
+    /// The small ones among the `digests` of the folder `name`, read for as long as the limits allow.
+    pub fn small_files(&mut self, name: &str, digests: Vec<File>) -> Result<Vec<File>> {
+        let mut files = Vec::new();
+        for File { path, .. } in digests.into_iter().filter(|file| matches!(file.content, Content::Digest(_))) {
+            let whole = self.task.join(name).join(&path);
+            let has_room = self.bytes + SMALL_FILE_BYTES <= self.limits.0 && self.files < self.limits.1;
+            if has_room && whole.metadata().is_ok_and(|about| about.len() <= SMALL_FILE_BYTES) {
+                files.push(File { content: self.content(&whole)?, path });
+            }
+        }
+        Ok(files)
     }
 
     /// The script at `path`, under the name `name`. None if there is none.

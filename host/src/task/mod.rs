@@ -2,6 +2,7 @@
 //!
 //! A task is read whole when it is loaded, so that every trial gets the files that its digest describes.
 
+mod artifacts;
 mod config;
 mod folder;
 mod older;
@@ -12,7 +13,7 @@ mod tests;
 pub use folder::{Content, File};
 pub use source::{Selection, is_remote};
 
-use crate::container::Container;
+use crate::container::{Container, Separate};
 use crate::error::{Error, Result};
 use crate::files::{MAX_DOCUMENT_BYTES, read_text, read_toml};
 use config::{Config, EnvProblem};
@@ -52,6 +53,7 @@ pub struct Task {
     /// Its files are those that no image brings.
     pub environment: Part,
     pub grading: Grading,
+    /// Of tests that a separate verifier's image holds, only the small files, in which to look for answers.
     pub tests: Part,
     pub solution: Option<Part>,
 }
@@ -208,7 +210,10 @@ fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
     if let Some(reason) = config.obstacle(dir) {
         return Ok(Err(SetAside { name, reason }));
     }
-    let [env, verifier_env, solution_env] = match config.variables(|name| std::env::var(name).ok()) {
+    if let Some(problem) = config.contradiction() {
+        return Err(Error::in_file(&config_path, problem));
+    }
+    let [env, separate_env, verifier_env, solution_env] = match config.variables(|name| std::env::var(name).ok()) {
         Ok(variables) => variables,
         Err(EnvProblem::Secret(reason)) => return Ok(Err(SetAside { name, reason })),
         Err(EnvProblem::Invalid(problem)) => return Err(Error::in_file(&config_path, problem)),
@@ -219,16 +224,28 @@ fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
     let container = config.container(&real_dir);
     let is_built = !container.portable && (container.build.is_some() || container.compose.is_some());
     let mut environment = if is_built { reader.digests("environment", &[])? } else { reader.data("environment")? };
-    let container = Arc::new(Container { digest: folder::digest(&[], &[&environment]), ..container });
-    let Some(tests) = reader.scripts("tests", VERIFIER_SCRIPT)? else {
-        let problem = "is missing; a task needs this verifier, which writes a number to /logs/verifier/reward.txt";
-        return Err(Error::in_file(&dir.join("tests").join(VERIFIER_SCRIPT), problem));
+    let container = Container { digest: folder::digest(&[], &[&environment]), ..container };
+    let has_tests = config.has_tests_image(dir);
+    let tests = read_tests(&mut reader, dir, has_tests)?;
+    let separate = match config.verifiers_container(&real_dir) {
+        Some(own) => {
+            let digest = if has_tests { folder::digest(&[], &[&tests]) } else { container.digest.clone() };
+            let artifacts = read_toml::<artifacts::Declared>(&config_path)?.artifacts();
+            Some(Separate { container: Arc::new(Container { digest, ..own }), env: separate_env, has_tests, artifacts })
+        }
+        None => None,
     };
+    let container = Arc::new(Container { separate, ..container });
+    if let Some(service) = container.services().first().filter(|_| container.compose.is_none()) {
+        let problem = format!("names the service `{service}`; define it in environment/docker-compose.yaml");
+        return Err(Error::in_file(&config_path, problem));
+    }
     let solution = reader.scripts("solution", SOLUTION_SCRIPT)?;
     let content = folder::digest(&[&instruction], &[&environment, &tests]);
     let settings = read_text(&config_path, MAX_DOCUMENT_BYTES)?;
     let digest = folder::digest(&[&content, &settings], &[solution.as_deref().unwrap_or_default()]);
     environment.retain(|file| !is_built && !IMAGE_FILES.iter().any(|name| file.path.starts_with(name)));
+    let tests = if has_tests { reader.small_files("tests", tests)? } else { tests };
 
     let label = |value: Option<toml::Value>| Some(value?.as_str()?.to_owned());
     Ok(Ok(Task {
@@ -249,6 +266,16 @@ fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
         tests: Part { files: tests, env: verifier_env },
         solution: solution.map(|files| Part { files, env: solution_env }),
     }))
+}
+
+/// Only their digests if they go into an image, which may bring a script of its own.
+fn read_tests(reader: &mut folder::Reader, dir: &Path, are_in_image: bool) -> Result<Vec<File>> {
+    if are_in_image {
+        return if dir.join("tests").exists() { reader.digests("tests", &[]) } else { Ok(Vec::new()) };
+    }
+    let problem = "is missing; a task needs this verifier, which writes a number to /logs/verifier/reward.txt";
+    let tests = reader.scripts("tests", VERIFIER_SCRIPT)?;
+    tests.ok_or_else(|| Error::in_file(&dir.join("tests").join(VERIFIER_SCRIPT), problem))
 }
 
 fn read_instruction(path: &Path) -> Result<String> {

@@ -82,6 +82,13 @@ fn a_broken_task_is_refused_with_the_file_and_the_fix() {
         ("task.toml", "[agent]\ntimeout_sec = -1", "positive"),
         ("task.toml", "[metadata.harnest]\nfamly = 'x'", "did you mean `family`?"),
         ("task.toml", "[verifier.env]\nA = '${HARNEST_NEVER_SET}'", "HARNEST_NEVER_SET, which is not set"),
+        ("task.toml", "[verifier]\nenvironment_mode = 'seperate'", "did you mean `separate`?"),
+        ("task.toml", "[verifier]\nenvironment_mode = 'shared'\n[verifier.environment]", "remove one of them"),
+        ("task.toml", "artifacts = ['/app/../etc']\n[verifier.environment]", "without `..`"),
+        ("task.toml", "artifacts = [{ path = '/a' }]\n[verifier.environment]", "a table with `source`"),
+        ("task.toml", "artifacts = [{ source = '/a', destination = '/b' }]\n[verifier.environment]", "relative"),
+        ("task.toml", "artifacts = [{ source = 'a', service = 'db' }]\n[verifier.environment]", "must start with /"),
+        ("task.toml", "[[verifier.collect]]\ncommand = 'true'\nservice = 'db'", "names the service `db`"),
         ("instruction.md", " \n", "is empty"),
     ] {
         let message = refusal(&folder(&[(&format!("a/{file}"), content)]));
@@ -115,7 +122,12 @@ fn what_cannot_be_honoured_sets_a_task_aside_by_name() {
         (&[("b/task.toml", "[agent]\nnetwork_mode = 'allowlist'")], "network_mode"),
         (&[("b/task.toml", "[environment]\ngpus = 1\n[metadata.harnest]\nportable = true")], "gpus"),
         (&[("b/task.toml", "[[steps]]\nname = 'one'")], "steps"),
-        (&[("b/task.toml", "[verifier]\nenvironment_mode = 'separate'")], "separate"),
+        (&[("b/task.toml", "[verifier.environment]\ngpus = 1")], "gpus"),
+        (&[("b/task.toml", "[verifier.environment.env]\nA = '${MY_TOKEN}'")], "secrets are never given"),
+        (
+            &[("b/task.toml", "[verifier.environment]\nallow_internet = false"), ("b/tests/docker-compose.yaml", "")],
+            "compose",
+        ),
         (&[("b/task.toml", "[verifier.env]\nA = '${OPENAI_API_KEY}'")], "secrets are never given"),
     ] {
         let set = load(folder(files).path()).unwrap();
@@ -128,7 +140,7 @@ fn what_cannot_be_honoured_sets_a_task_aside_by_name() {
 #[test]
 fn only_a_whole_template_is_filled_from_the_host() {
     let config: Config = toml::from_str("[solution.env]\nA = '${X}'\nB = '${Y:-else}'\nC = '${X}/${X}'").unwrap();
-    let [_, _, env] = config.variables(|name| (name == "X").then(|| "host".into())).unwrap();
+    let [.., env] = config.variables(|name| (name == "X").then(|| "host".into())).unwrap();
     assert_eq!(env.values().collect::<Vec<_>>(), ["host", "else", "${X}/${X}"]);
 }
 
@@ -140,6 +152,40 @@ fn what_a_task_asks_of_its_container_is_read_in_either_spelling() {
     let Container { portable, user, memory_mb, cpus, online, verifier_online, .. } = &*task.container;
     assert_eq!((*portable, user.as_deref(), *memory_mb, *cpus), (false, Some("1000"), Some(1536), Some(1.0)));
     assert!(!online && *verifier_online && task.environment.files.is_empty());
+}
+
+#[test]
+fn a_separate_verifier_has_the_image_it_names_or_else_that_of_the_tests_or_else_the_tasks() {
+    let separate = |verifier: &str, more: &[(&str, &str)]| {
+        let config = format!("[environment]\ndocker_image = 'task'\ncpus = 2\nallow_internet = false\n{verifier}");
+        let separate =
+            task(&folder(&[&[("a/task.toml", &*config)], more].concat())).container.separate.clone().unwrap();
+        let Container { image, build, cpus, online, .. } = (*separate.container).clone();
+        (image.or(build.map(|folder| folder.file_name().unwrap().display().to_string())).unwrap(), cpus, online)
+    };
+    let (mode, dockerfile) = ("[verifier]\nenvironment_mode = 'separate'", [("a/tests/Dockerfile", "")]);
+    assert_eq!(separate(mode, &[]), ("task".into(), Some(2.0), false));
+    assert_eq!(separate(mode, &dockerfile), ("tests".into(), Some(2.0), false));
+    assert_eq!(separate("[verifier.environment]", &[]), ("task".into(), None, true));
+    assert_eq!(separate("[verifier.environment]\ndocker_image = 'own'", &dockerfile), ("own".into(), None, true));
+}
+
+#[test]
+fn tests_that_go_into_an_image_need_no_script_and_may_pass_the_size_limit() {
+    let root = folder(&[("a/task.toml", "[verifier.environment]"), ("a/tests/Dockerfile", "")]);
+    fs::remove_file(root.path().join("a/tests/test.sh")).unwrap();
+    let before = task(&root);
+    fs::File::create(root.path().join("a/tests/large")).unwrap().set_len(65 << 20).unwrap();
+    let after = task(&root);
+    assert!(before.digest != after.digest && before.tests.files == after.tests.files);
+}
+
+/// Stored studies and bundles hold these.
+#[test]
+fn a_task_keeps_the_digest_that_release_0_1_gave_it() {
+    let files =
+        [("a/task.toml", "artifacts = 1"), ("a/tests/Dockerfile", "FROM a"), ("a/environment/Dockerfile", "FROM b")];
+    assert_eq!(task(&folder(&files)).digest, "38a213bc26338312922bce12d17b0d88e2d541064e059f945742bfc2014cdbc8");
 }
 
 #[test]

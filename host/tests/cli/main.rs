@@ -8,6 +8,7 @@ mod common;
 mod compare;
 mod crashes;
 mod docker;
+mod docker_verifiers;
 mod evidence;
 mod faults;
 mod flow;

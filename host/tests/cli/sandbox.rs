@@ -285,6 +285,18 @@ fn a_stopped_command_gives_its_output_and_takes_its_descendants_with_it() {
 }
 
 #[test]
+fn harbors_log_folders_go_with_a_fork_and_reach_the_verifier() {
+    let project = Project::new(None);
+    let shells = [("first", "touch /logs/agent/a"), ("a", "false"), ("b", "touch /logs/artifacts/b")];
+    let nodes =
+        shells.map(|(id, line)| format!("{{ id = '{id}', uses = 'shell', with.command = '{line}' }}, ")).concat();
+    let edges = "edges = ['first -> a -> pick', 'first -> b -> pick']";
+    project.write("spec.toml", &format!("{edges}\nnodes = [{nodes}{{ id = 'pick', uses = 'select' }}]"));
+    project.write("task/tests/test.sh", &format!("cp /logs/agent/a /logs/artifacts/b /logs && touch done\n{VERIFIER}"));
+    assert_eq!(project.harnest(&["run", "spec.toml", "--tasks", "task"]).1["quality"], 1.0);
+}
+
+#[test]
 fn tasks_check_passes_a_sound_task_and_names_what_is_wrong_with_others() {
     for (path, content, problem) in [
         ("task/tests/test.sh", &*format!("#!/bin/bash\r\n{VERIFIER}\r\n"), None),

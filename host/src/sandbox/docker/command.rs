@@ -61,7 +61,14 @@ impl Running {
         line: &str,
         stop: BoxFuture<'_, ()>,
     ) -> Result<Executed, SandboxError> {
-        executed(line, self.watch(caller, &["bash", "-c", "--", line], &[], stop, KEPT_BYTES)).await
+        let words = [&ANNOUNCE[..], &["bash", "-c", "--", line]].concat();
+        executed(line, self.watch(caller, &words, &[], stop, KEPT_BYTES)).await
+    }
+
+    /// For another service's image, which may have no bash. There a command that is late is only left behind.
+    pub async fn exec_in_sh(&self, caller: &Caller, line: &str, timeout: Duration) -> Result<Executed, SandboxError> {
+        let words = ["sh", "-c", "echo $$; exec sh -c \"$0\"", line];
+        executed(line, self.watch(caller, &words, &[], after(timeout), KEPT_BYTES)).await
     }
 
     /// Runs `line` on the input `given`, and keeps `kept` bytes at each end of its two streams.
@@ -74,10 +81,11 @@ impl Running {
         kept: usize,
     ) -> Result<Captured, SandboxError> {
         let seconds = timeout.saturating_add(BACKSTOP).as_secs().to_string();
-        let words = ["timeout", "-s", "KILL", &seconds, "bash", "-c", "--", line];
+        let words = [&ANNOUNCE[..], &["timeout", "-s", "KILL", &seconds, "bash", "-c", "--", line]].concat();
         self.watch(caller, &words, given, after(timeout), kept).await
     }
 
+    /// The command `words` starts by printing its pid.
     async fn watch(
         &self,
         caller: &Caller,
@@ -86,8 +94,7 @@ impl Running {
         stop: BoxFuture<'_, ()>,
         kept: usize,
     ) -> Result<Captured, SandboxError> {
-        let Started { id, mut output, mut input } =
-            self.spawn(caller, &[&ANNOUNCE, words].concat(), !given.is_empty()).await?;
+        let Started { id, mut output, mut input } = self.spawn(caller, words, !given.is_empty()).await?;
         let mut streams = [Ends::new(kept), Ends::new(kept)];
         let (announce, announced) = oneshot::channel();
         let feed = async {

@@ -27,6 +27,18 @@ impl Drop for Project {
     }
 }
 
+impl Project {
+    /// The ids of one service's containers, or of all, running or not.
+    pub async fn containers(&self, service: Option<&str>) -> Result<Vec<String>, SandboxError> {
+        let mut labels = vec![format!("{COMPOSE_LABEL}={}", self.name)];
+        labels.extend(service.map(|name| format!("com.docker.compose.service={name}")));
+        let options =
+            ListContainersOptions { all: true, filters: Some([("label".into(), labels)].into()), ..Default::default() };
+        let found = self.engine.api.list_containers(Some(options)).await.map_err(unavailable)?;
+        Ok(found.into_iter().filter_map(|container| container.id).collect())
+    }
+}
+
 /// The plugin `docker compose`, or else the older program.
 async fn compose() -> Command {
     static IS_PLUGIN: OnceCell<bool> = OnceCell::const_new();

@@ -8,14 +8,19 @@ use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerConfig, ContainerCreateBody, ExecConfig, HostConfig};
-use bollard::query_parameters::{CommitContainerOptions, DownloadFromContainerOptions, UploadToContainerOptions};
+use bollard::query_parameters::{
+    CommitContainerOptions, DownloadFromContainerOptions, StopContainerOptions, UploadToContainerOptions,
+};
 use futures::{Stream, StreamExt};
+use std::fs::File;
 use std::pin::Pin;
 use std::sync::Arc;
-use tokio::io::AsyncWrite;
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 /// In place of the image's CMD. It is one process, so any other is the task's or the harness's.
 pub const IDLE: [&str; 3] = ["sh", "-c", "exec sleep infinity"];
+/// Of one artifact, which waits on the host's disk.
+const MAX_DOWNLOAD_BYTES: usize = 16 << 30;
 
 pub struct Running {
     pub engine: Arc<Engine>,
@@ -23,6 +28,8 @@ pub struct Running {
     /// An image that was made for it alone.
     own_image: Option<String>,
     pub project: Option<Arc<Project>>,
+    /// It is another service of the project, and goes only with that.
+    is_borrowed: bool,
 }
 
 /// How commands run in it.
@@ -42,6 +49,9 @@ pub struct Started {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        if self.is_borrowed {
+            return;
+        }
         let (api, id, image, project) =
             (self.engine.api.clone(), self.id.clone(), self.own_image.take(), self.project.take());
         tokio::spawn(async move {
@@ -65,9 +75,47 @@ pub async fn blamed<T>(result: Result<T, Error>) -> Result<T, SandboxError> {
     })
 }
 
+/// The daemon has no status of its own for a path that leads through a file or round in a circle.
+fn is_no_such_path(error: &Error) -> bool {
+    let Error::DockerResponseServerError { status_code, message } = error else { return false };
+    let causes = ["not a directory", "too many links", "too many levels of symbolic links", "file name too long"];
+    *status_code == 404 || causes.iter().any(|cause| message.contains(cause))
+}
+
+async fn stop(engine: &Engine, id: &str) -> Result<(), SandboxError> {
+    match engine.api.stop_container(id, Some(StopContainerOptions { t: Some(0), signal: None })).await {
+        // A sandbox that a fork replaced may have gone just now.
+        Err(Error::DockerResponseServerError { status_code: 304 | 404 | 409, .. }) => Ok(()),
+        other => blamed(other).await,
+    }
+}
+
 impl Running {
     pub fn adopt(engine: &Arc<Engine>, id: String, project: Project) -> Self {
-        Self { engine: engine.clone(), id, own_image: None, project: Some(Arc::new(project)) }
+        Self { engine: engine.clone(), id, own_image: None, project: Some(Arc::new(project)), is_borrowed: false }
+    }
+
+    /// Another service of its compose project.
+    pub async fn service(&self, name: &str) -> Result<Self, SandboxError> {
+        let ids = match &self.project {
+            Some(project) => project.containers(Some(name)).await?,
+            None => Vec::new(),
+        };
+        let lacking =
+            || unavailable(format!("task.toml names the service `{name}`, which its compose file does not start"));
+        let id = ids.into_iter().next().ok_or_else(lacking)?;
+        Ok(Self { engine: self.engine.clone(), id, own_image: None, project: None, is_borrowed: true })
+    }
+
+    /// Ends its processes. Its files stay.
+    pub async fn stop(&self) -> Result<(), SandboxError> {
+        stop(&self.engine, &self.id).await
+    }
+
+    pub async fn stop_services(&self) -> Result<(), SandboxError> {
+        let Some(project) = &self.project else { return Ok(()) };
+        let ids = project.containers(None).await?;
+        futures::future::try_join_all(ids.iter().map(|id| stop(&self.engine, id))).await.map(drop)
     }
 
     pub async fn start(engine: &Arc<Engine>, body: ContainerCreateBody) -> Result<Self, SandboxError> {
@@ -75,7 +123,7 @@ impl Running {
         let labels = Some([(LABEL.to_owned(), cleanup::new_name())].into());
         let body = ContainerCreateBody { cmd: Some(IDLE.map(String::from).into()), labels, ..body };
         let id = engine.api.create_container(None, body).await.map_err(unavailable)?.id;
-        let running = Self { engine: engine.clone(), id, own_image: None, project: None };
+        let running = Self { engine: engine.clone(), id, own_image: None, project: None, is_borrowed: false };
         engine.api.start_container(&running.id, None).await.map_err(unavailable)?;
         Ok(running)
     }
@@ -158,6 +206,44 @@ impl Running {
 
     pub async fn get(&self, path: &str, max_bytes: usize) -> Result<Vec<Entry>, SandboxError> {
         from_tar(&self.get_archive(path, max_bytes).await?.unwrap_or_default()).map_err(unavailable)
+    }
+
+    /// As `get_archive`, for what may be too large for memory: the result is a temporary file with no name.
+    pub async fn download(&self, path: &str) -> Result<Option<File>, SandboxError> {
+        let unkept = |cause| unavailable(format!("keeping {path} in {}: {cause}", std::env::temp_dir().display()));
+        let options = DownloadFromContainerOptions { path: path.into() };
+        let mut pieces = self.engine.api.download_from_container(&self.id, Some(options));
+        let file = tokio::fs::File::from_std(tempfile::tempfile().map_err(unkept)?);
+        let (mut file, mut size) = (tokio::io::BufWriter::with_capacity(1 << 20, file), 0);
+        while let Some(piece) = pieces.next().await {
+            if piece.as_ref().is_err_and(is_no_such_path) {
+                // A container that is gone gives the same status.
+                return blamed(self.engine.api.inspect_container(&self.id, None).await).await.map(|_| None);
+            }
+            let piece = blamed(piece).await.map_err(|error| unavailable(error.cause()))?;
+            size += piece.len();
+            if size > MAX_DOWNLOAD_BYTES {
+                return Err(unavailable(format!(
+                    "{path} is larger than the limit of {} GiB",
+                    MAX_DOWNLOAD_BYTES >> 30
+                )));
+            }
+            file.write_all(&piece).await.map_err(unkept)?;
+        }
+        file.flush().await.map_err(unkept)?;
+        Ok(Some(file.into_inner().into_std().await))
+    }
+
+    /// As `put_archive`, from a file.
+    pub async fn upload(&self, folder: &str, archive: File) -> Result<(), SandboxError> {
+        let pieces = futures::stream::try_unfold(tokio::fs::File::from_std(archive), |mut archive| async {
+            let mut piece = Vec::with_capacity(1 << 20);
+            let length = archive.read_buf(&mut piece).await?;
+            Ok((length > 0).then(|| (piece.into(), archive)))
+        });
+        let options = UploadToContainerOptions { path: folder.into(), ..Default::default() };
+        blamed(self.engine.api.upload_to_container(&self.id, Some(options), bollard::body_try_stream(pieces)).await)
+            .await
     }
 
     pub async fn is_idle(&self) -> Result<bool, SandboxError> {

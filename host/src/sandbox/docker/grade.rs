@@ -1,7 +1,7 @@
 //! Runs a verifier in Docker so that nothing the harness left behind, or left running, writes its reward.
 
 use super::container::{Caller, Running};
-use super::{Docker, assignments};
+use super::{Docker, assignments, open_folder};
 use crate::sandbox::entry::{placed_in, taken_from};
 use crate::sandbox::{Entry, Graded, Kind, MAX_FOLDER_BYTES, REPORTS, SandboxError, Script, unavailable};
 use bollard::models::{NetworkConnectRequest, NetworkDisconnectRequest};
@@ -29,8 +29,43 @@ async fn bash_digest(container: &Running) -> Result<String, SandboxError> {
     Ok(crate::text::digest(bash.first().map_or(&[][..], |entry| &entry.bytes)))
 }
 
+/// A file, which replaces any folder of its name.
+fn wiped(path: &str) -> Entry {
+    Entry::new(path, Kind::File, false, Vec::new())
+}
+
+/// An empty folder in which any user may write.
+pub fn fresh(path: &str) -> [Entry; 2] {
+    [wiped(path), open_folder(path)]
+}
+
+/// Runs a verifier whose files are in place, and reads its report. `notes` end its output.
+pub async fn run_verifier(
+    place: &Running,
+    caller: &Caller,
+    verifier: Script,
+    reports: &[&str],
+    notes: String,
+) -> Result<Graded, SandboxError> {
+    let caller = Caller { env: [caller.env.clone(), assignments(&verifier.env)].concat(), ..caller.clone() };
+    let mut executed = place.exec(&caller, &format!("/tests/{}", verifier.name), verifier.timeout).await?;
+    executed.stderr += &notes;
+    // The first that exists is the one that counts.
+    for name in reports {
+        if let Some(report) = place.get(&format!("{REPORTS}/{name}"), MAX_REPORT_BYTES).await?.into_iter().next() {
+            return Ok(Graded { executed, reports: [(name.to_string(), report.bytes)].into() });
+        }
+    }
+    Ok(Graded { executed, reports: Default::default() })
+}
+
 impl Docker {
-    pub(super) async fn verify(&self, verifier: Script, reports: &[&str]) -> Result<Graded, SandboxError> {
+    pub(super) async fn verify(
+        &self,
+        mut verifier: Script,
+        reports: &[&str],
+        notes: String,
+    ) -> Result<Graded, SandboxError> {
         let (main, wanted) = (&self.container, &*self.blueprint.container);
         let is_idle = main.is_idle().await?;
         if !wanted.portable && wanted.online != wanted.verifier_online {
@@ -44,27 +79,14 @@ impl Docker {
             return Err(SandboxError::Broken("the harness changed /bin/bash, which the verifier runs on".into()));
         }
 
-        let open = |path: &str| Entry { mode: 0o777, ..Entry::new(path, Kind::Folder, true, Vec::new()) };
-        let wipe = |path: &str| Entry::new(path, Kind::File, false, Vec::new());
-        let tests = placed_in("/tests", [self.pristine.tests.clone(), verifier.files].concat());
-        let mut files = [vec![wipe("/tests"), open("/logs"), wipe(REPORTS), open(REPORTS)], tests].concat();
-        let mut env = assignments(&verifier.env);
+        let tests = placed_in("/tests", [self.pristine.tests.clone(), std::mem::take(&mut verifier.files)].concat());
+        let mut files = [&[wiped("/tests"), open_folder("/logs")][..], &fresh(REPORTS), &tests].concat();
         if wanted.portable {
-            files.extend([wipe("/logs/home"), open("/logs/home")]);
-            env.extend(["HOME=/logs/home".into(), "TMPDIR=/logs/home".into()]);
+            files.extend(fresh("/logs/home"));
+            verifier.env.extend(["HOME", "TMPDIR"].map(|name| (name.into(), "/logs/home".into())));
         }
         place.put(&files, 0).await?;
-        let caller =
-            Caller { user, workdir: self.caller.workdir.clone(), env: [self.caller.env.clone(), env].concat() };
-        let executed = place.exec(&caller, &format!("/tests/{}", verifier.name), verifier.timeout).await?;
-
-        // The first that exists is the one that counts.
-        for name in reports {
-            if let Some(report) = place.get(&format!("{REPORTS}/{name}"), MAX_REPORT_BYTES).await?.into_iter().next() {
-                return Ok(Graded { executed, reports: [(name.to_string(), report.bytes)].into() });
-            }
-        }
-        Ok(Graded { executed, reports: Default::default() })
+        run_verifier(place, &Caller { user, ..self.caller.clone() }, verifier, reports, notes).await
     }
 
     /// A copy of the container, on its network, so that tests reach the servers that were left running.

@@ -1,6 +1,8 @@
 //! The Docker sandbox: a task's own image or compose file, or for a portable task, a likeness of the embedded sandbox.
 
+mod artifacts;
 mod cleanup;
+mod collect;
 mod command;
 mod compose;
 mod container;
@@ -10,6 +12,7 @@ mod image;
 mod janitor;
 mod portable;
 mod relay;
+mod separate;
 
 pub use cleanup::shut_down;
 pub use engine::Engine;
@@ -20,10 +23,10 @@ use super::install::{self, FOLDER, Installation, Installed};
 use super::once::Once;
 use super::shell::Shell;
 use super::{
-    Blueprint, Entry, Executed, Graded, Listener, MAX_FOLDER_BYTES, PORTABLE_ENV, PORTABLE_USER, Sandbox, SandboxError,
-    Script, WORKSPACE, unavailable,
+    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, MAX_FOLDER_BYTES, PORTABLE_ENV, PORTABLE_USER,
+    REPORTS, Sandbox, SandboxError, Script, WORKSPACE, unavailable,
 };
-use crate::container::{Container, Healthcheck};
+use crate::container::{Compose, Container, Healthcheck, Separate};
 use async_trait::async_trait;
 use bollard::models::{ContainerCreateBody, HostConfig};
 use command::Captured;
@@ -62,41 +65,66 @@ fn assignments(env: &BTreeMap<String, String>) -> Vec<String> {
     env.iter().map(|(name, value)| format!("{name}={value}")).collect()
 }
 
+/// A folder in which any user may write.
+fn open_folder(path: &str) -> Entry {
+    Entry { mode: 0o777, ..Entry::new(path, Kind::Folder, true, Vec::new()) }
+}
+
+struct Launched {
+    container: Running,
+    caller: Caller,
+    image: String,
+    image_user: String,
+}
+
+/// Starts a container or a compose project, with its first files.
+async fn launch(engine: &Arc<Engine>, blueprint: &Blueprint) -> Result<Launched, SandboxError> {
+    let wanted = &*blueprint.container;
+    let mut caller = Caller { user: wanted.user.clone(), workdir: wanted.workdir.clone(), env: Vec::new() };
+    if wanted.portable {
+        let usual = PORTABLE_ENV.iter().chain(&[("HOME", "/tmp"), ("TMPDIR", "/tmp")]);
+        let env = usual.map(|(name, value)| format!("{name}={value}")).collect();
+        let user = Some(format!("{PORTABLE_USER}:{PORTABLE_USER}"));
+        caller = Caller { user, workdir: Some(WORKSPACE.into()), env };
+    }
+    caller.env.extend(assignments(&blueprint.env));
+    let container = match wanted.compose.as_ref().filter(|_| !wanted.portable) {
+        Some(file) => {
+            let (project, id) = compose::up(engine, blueprint, file).await?;
+            Running::adopt(engine, id, project)
+        }
+        None => Running::start(engine, body(engine, blueprint, image::prepare(engine, wanted).await?, &caller)).await?,
+    };
+
+    let about = engine.api.inspect_container(&container.id, None).await.map_err(unavailable)?;
+    let (image, config) = (about.image.unwrap_or_default(), about.config.unwrap_or_default());
+    engine.note_image(config.image.unwrap_or_default(), image.clone());
+    if wanted.portable {
+        portable::lay_out(&container, blueprint.files.clone()).await?;
+    } else if !blueprint.files.is_empty() {
+        let workdir = caller.workdir.clone().or(config.working_dir).filter(|dir| !dir.is_empty());
+        let archive = super::to_tar(&blueprint.files, 0).map_err(unavailable)?;
+        container.put_archive(workdir.as_deref().unwrap_or("/"), archive).await?;
+    }
+    Ok(Launched { container, caller, image, image_user: config.user.unwrap_or_default() })
+}
+
 impl Docker {
     async fn start(engine: &Arc<Engine>, blueprint: Arc<Blueprint>) -> Result<Self, SandboxError> {
         static PRISTINE: Once<Result<Arc<Pristine>, SandboxError>> = Once::new();
-        let wanted = &*blueprint.container;
-        let mut caller = Caller { user: wanted.user.clone(), workdir: wanted.workdir.clone(), env: Vec::new() };
-        if wanted.portable {
-            let usual = PORTABLE_ENV.iter().chain(&[("HOME", "/tmp"), ("TMPDIR", "/tmp")]);
-            let env = usual.map(|(name, value)| format!("{name}={value}")).collect();
-            let user = Some(format!("{PORTABLE_USER}:{PORTABLE_USER}"));
-            caller = Caller { user, workdir: Some(WORKSPACE.into()), env };
+        // A verifier's image that cannot be had is to show before any model is paid.
+        if let Some(Separate { container, .. }) = &blueprint.container.separate
+            && (container.image.is_some() || container.build.is_some())
+        {
+            image::prepare(engine, container).await?;
         }
-        caller.env.extend(assignments(&blueprint.env));
-        let container = match wanted.compose.as_ref().filter(|_| !wanted.portable) {
-            Some(file) => {
-                let (project, id) = compose::up(engine, &blueprint, file).await?;
-                Running::adopt(engine, id, project)
-            }
-            None => {
-                Running::start(engine, body(engine, &blueprint, image::prepare(engine, wanted).await?, &caller)).await?
-            }
-        };
-
-        let about = engine.api.inspect_container(&container.id, None).await.map_err(unavailable)?;
-        let (image, config) = (about.image.unwrap_or_default(), about.config.unwrap_or_default());
-        engine.note_image(config.image.unwrap_or_default(), image.clone());
-        if wanted.portable {
-            portable::lay_out(&container, blueprint.files.clone()).await?;
-        } else if !blueprint.files.is_empty() {
-            let workdir = caller.workdir.clone().or(config.working_dir).filter(|dir| !dir.is_empty());
-            let archive = super::to_tar(&blueprint.files, 0).map_err(unavailable)?;
-            container.put_archive(workdir.as_deref().unwrap_or("/"), archive).await?;
+        let Launched { container, caller, image, image_user } = launch(engine, &blueprint).await?;
+        // The older format's /logs is a folder of the host's.
+        if !matches!(blueprint.container.compose, Some(Compose::Whole(_))) {
+            container.put(&Vec::from_iter(HARNESS_LOGS.into_iter().chain([REPORTS]).map(open_folder)), 0).await?;
         }
         let pristine = PRISTINE.get(&image, async { Pristine::of(&container).await.map(Arc::new) }).await?;
-        let (image_user, first_files, installed) =
-            (config.user.unwrap_or_default(), Arc::default(), Installed::default());
+        let (first_files, installed) = (Arc::default(), Installed::default());
         let docker = Self { container, blueprint, caller, image, image_user, pristine, first_files, installed };
         if let Some(healthcheck) = &docker.blueprint.container.healthcheck {
             docker.wait_until_healthy(healthcheck).await?;
@@ -255,6 +283,10 @@ impl Sandbox for Docker {
     }
 
     async fn grade(&self, verifier: Script, reports: &[&str]) -> Result<Graded, SandboxError> {
-        self.verify(verifier, reports).await
+        let collected = self.collect().await?;
+        match &self.blueprint.container.separate {
+            Some(separate) => self.verify_separately(separate, collected, verifier, reports).await,
+            None => self.verify(verifier, reports, collected.notes).await,
+        }
     }
 }

@@ -14,7 +14,8 @@ pub use nursery::serve_if_asked;
 use super::entry::{placed_in, taken_from};
 use super::install::{Installation, Installed};
 use super::{
-    Blueprint, Entry, Executed, Graded, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, after, unavailable,
+    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, after,
+    unavailable,
 };
 use async_trait::async_trait;
 use futures::future::BoxFuture;
@@ -161,7 +162,14 @@ impl Sandbox for Embedded {
     }
 
     async fn fork(&self) -> Result<Arc<dyn Sandbox>, SandboxError> {
-        Ok(Arc::new(Self::start(self.blueprint.clone(), self.pack(&[WORKSPACE, SCRATCH]).await?, false).await?))
+        Ok(Arc::new(
+            Self::start(
+                self.blueprint.clone(),
+                self.pack(&[[WORKSPACE, SCRATCH], HARNESS_LOGS].concat()).await?,
+                false,
+            )
+            .await?,
+        ))
     }
 
     async fn listen(&self) -> Result<Listener, SandboxError> {

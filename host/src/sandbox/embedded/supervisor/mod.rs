@@ -6,7 +6,7 @@
 //!   ├ the harness's cell   own pids and mounts
 //!   └ a verifier's cell    own pids and mounts, with /tests and /logs
 //! ```
-//! The cells share `/app`, `/tmp` and loopback. Neither can name a process of the other, or the supervisor.
+//! The cells share `/app`, `/tmp`, the harness's logs and loopback. Neither can name a process of the other, or the supervisor.
 
 mod cell;
 mod command;
@@ -167,7 +167,7 @@ fn grade(
 ) -> io::Result<(Executed, Vec<Entry>)> {
     let cell = Cell::new(|| {
         root::mount_writable(TESTS)?;
-        root::mount_writable(LOGS)?;
+        root::mount_verifiers_logs()?;
         std::fs::create_dir(REPORTS)?;
         std::fs::create_dir(VERIFIER_HOME)?;
         tree::unpack(tests)

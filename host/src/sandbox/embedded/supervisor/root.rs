@@ -4,10 +4,11 @@ use super::confine::HOSTNAME;
 use super::{During, LOGS, tree};
 use crate::sandbox::embedded::{SCRATCH, SOLUTION, TESTS, WORKSPACE};
 use crate::sandbox::entry::FIXED_TIME;
-use crate::sandbox::{MAX_FOLDER_BYTES, PORTABLE_USER, install};
+use crate::sandbox::{HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER, install};
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use std::ffi::OsString;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -39,8 +40,9 @@ const NONE: Option<&str> = None;
 pub fn build(hidden: &[OsString], online: bool) -> io::Result<()> {
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).during("making mounts private")?;
     mount_new("tmpfs", STAGE, MsFlags::empty(), "mode=755")?;
-    for folder in
-        [WORKSPACE, SCRATCH, TESTS, SOLUTION, LOGS, install::FOLDER, "/proc", "/etc/ssl", "/dev/shm", "/dev/pts"]
+    for folder in [WORKSPACE, SCRATCH, TESTS, SOLUTION, install::FOLDER, "/proc", "/etc/ssl", "/dev/shm", "/dev/pts"]
+        .iter()
+        .chain(&HARNESS_LOGS)
     {
         fs::create_dir_all(staged(folder))?;
     }
@@ -71,8 +73,21 @@ pub fn build(hidden: &[OsString], online: bool) -> io::Result<()> {
     }
     mount_new("devpts", "/dev/pts", MsFlags::MS_NOEXEC, "newinstance,ptmxmode=666,max=32")?;
     mount_writable(install::FOLDER)?;
-    mount_writable(WORKSPACE)?;
-    mount_writable(SCRATCH)
+    [WORKSPACE, SCRATCH].into_iter().chain(HARNESS_LOGS).try_for_each(mount_writable)
+}
+
+/// Gives a verifier's cell a `/logs` of its own, in which the harness's two folders still show.
+pub fn mount_verifiers_logs() -> io::Result<()> {
+    let shared = HARNESS_LOGS.map(fs::File::open);
+    mount_writable(LOGS)?;
+    for (path, folder) in HARNESS_LOGS.into_iter().zip(shared) {
+        let folder = folder?;
+        fs::create_dir(path)?;
+        // The current folder is the supervisor's /proc.
+        let covered = format!("thread-self/fd/{}", folder.as_raw_fd());
+        mount(Some(&*covered), path, NONE, MsFlags::MS_BIND, NONE).during(format_args!("sharing {path}"))?;
+    }
+    Ok(())
 }
 
 /// How much the writable folder `path` holds.
