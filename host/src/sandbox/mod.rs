@@ -25,7 +25,7 @@ use crate::container::{ARTIFACTS, Container};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -121,7 +121,7 @@ impl SandboxError {
 }
 
 /// What a new sandbox starts with.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Blueprint {
     /// The workspace's first files, by relative path, each folder before its contents.
     pub files: Vec<Entry>,
@@ -133,6 +133,25 @@ pub struct Blueprint {
     pub container: Arc<Container>,
     /// The task's folder, for Harbor to read.
     pub task: PathBuf,
+    /// The commands that `install` may be given. What they install is mounted from the start.
+    pub installs: BTreeSet<String>,
+    pub notes: Notes,
+}
+
+/// Where a sandbox says what keeps a trial waiting. By default, nowhere.
+#[derive(Clone, Default)]
+pub struct Notes(Option<Arc<Reader>>);
+
+type Reader = dyn Fn(&str) + Send + Sync;
+
+impl Notes {
+    pub fn to(reader: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(reader)))
+    }
+
+    fn say(&self, text: &str) {
+        self.0.iter().for_each(|reader| reader(text));
+    }
 }
 
 /// One of a task's own programs, with the folder of files that it comes in.
@@ -177,10 +196,10 @@ pub trait Sandbox: Send + Sync {
     async fn fork(&self) -> Result<Arc<dyn Sandbox>, SandboxError>;
     /// Opens a port on the sandbox's loopback, and hands its connections to the caller. A fork has none open.
     async fn listen(&self) -> Result<Listener, SandboxError>;
-    /// Puts here what `command` leaves in the folder `$PREFIX`, and returns that folder. Call it before each use.
+    /// Returns a read-only folder that holds what `command` left in `$PREFIX`. It must be one of the blueprint's.
     ///
-    /// The command runs once for each system, under `set -e`, in a new sandbox that has the network. Its result is
-    /// cached on disk. If it fails, the error is `Unavailable`.
+    /// The command runs once for each system or platform, under `set -e`, in a new sandbox that has the network. If it
+    /// fails, or what it installs cannot run here, the error is `Unavailable`.
     async fn install(&self, command: &str) -> Result<String, SandboxError>;
     /// Puts a reference solution in `/solution` and runs it as a harness's command would run.
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError>;

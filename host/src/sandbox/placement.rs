@@ -2,7 +2,7 @@
 
 use super::docker::{self, Engine};
 use super::harbor::{self, Bridge};
-use super::{Blueprint, Sandbox, SandboxError, embedded};
+use super::{Blueprint, Notes, Sandbox, SandboxError, embedded};
 use crate::container::{Compose, Container};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -88,6 +88,7 @@ pub struct Sandboxes {
     harbor: Option<Arc<Bridge>>,
     /// Why Docker took over, if it did.
     pub notice: Option<String>,
+    pub notes: Notes,
 }
 
 impl Sandboxes {
@@ -110,7 +111,7 @@ impl Sandboxes {
             None => format!("these tasks need Docker, but {cause}"),
         })?;
         let notice = refusal.map(|_| "The embedded sandbox does not start here, so Docker takes over, which is slower. `harnest doctor` says why.".into());
-        Ok(Self { all_in_docker, docker: Some(docker), harbor: None, notice })
+        Ok(Self { all_in_docker, docker: Some(docker), notice, ..Self::default() })
     }
 
     pub async fn start(&self, blueprint: Blueprint) -> Result<Arc<dyn Sandbox>, SandboxError> {

@@ -133,11 +133,13 @@ impl Lab {
         let stored_only = config.replay == Some(Replay::Stored);
         let containers: Vec<_> = setup.tasks.iter().map(|task| &*task.container).collect();
         let placement = Placement { withheld: key_variables(config.models.values()), ..config.placement.clone() };
-        let sandboxes = match stored_only || containers.is_empty() {
+        let mut sandboxes = match stored_only || containers.is_empty() {
             true => Sandboxes::default(),
             false => Sandboxes::open(&placement, &containers).await.map_err(Error::Failed)?,
         };
         sandboxes.notice.iter().for_each(|notice| observer.note(notice));
+        let reader = observer.clone();
+        sandboxes.notes = crate::sandbox::Notes::to(move |text| reader.note(text));
 
         let db = dir.map_or_else(Db::temporary, Db::create_or_resume)?;
         let totals = db.call_totals().await?;

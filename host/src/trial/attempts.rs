@@ -167,7 +167,8 @@ impl<'a> Attempts<'a> {
     }
 
     async fn new_sandbox(&self) -> Result<Arc<dyn Sandbox>, Halt> {
-        environment::start(&self.rig.sandboxes, &self.plan.task).await.map_err(|error| Halt::Missing(error.to_string()))
+        let started = environment::start_for(&self.plan.harness, &self.rig.sandboxes, &self.plan.task).await;
+        started.map_err(|error| Halt::Missing(error.to_string()))
     }
 
     /// A new workspace, or the one that a handoff left, with the state that goes with it.

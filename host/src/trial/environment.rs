@@ -1,5 +1,6 @@
 //! Joins tasks to sandboxes: starts a task's environment, and runs its reference solution there.
 
+use super::Harness;
 use crate::sandbox::{Blueprint, Entry, Executed, Kind, Sandbox, SandboxError, Sandboxes, Script};
 use crate::task::{Content, Part, SOLUTION_SCRIPT, Task};
 use std::path::{Path, PathBuf};
@@ -11,16 +12,31 @@ const SOLUTION_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A new sandbox that holds the task's first files, and neither its tests nor its solution.
 pub async fn start(sandboxes: &Sandboxes, task: &Task) -> Result<Arc<dyn Sandbox>, SandboxError> {
-    let (files, env) = (entries(&task.environment), task.environment.env.clone());
-    sandboxes
-        .start(Blueprint {
-            files,
-            env,
-            hidden: hidden(task),
-            container: task.container.clone(),
-            task: task.dir.clone(),
-        })
-        .await
+    sandboxes.start(blueprint(sandboxes, task)).await
+}
+
+/// As [`start`], with a place for each agent that `harness` may install, and for no other.
+pub async fn start_for(
+    harness: &Harness,
+    sandboxes: &Sandboxes,
+    task: &Task,
+) -> Result<Arc<dyn Sandbox>, SandboxError> {
+    let given = harness.nodes.iter().filter_map(|node| node.settings.get("install"));
+    let tuned = harness.spec.nodes.iter().filter_map(|node| node.tune.get("install")).flatten();
+    let installs = given.chain(tuned).filter_map(|command| Some(command.as_str()?.to_owned())).collect();
+    sandboxes.start(Blueprint { installs, ..blueprint(sandboxes, task) }).await
+}
+
+fn blueprint(sandboxes: &Sandboxes, task: &Task) -> Blueprint {
+    Blueprint {
+        files: entries(&task.environment),
+        env: task.environment.env.clone(),
+        hidden: hidden(task),
+        container: task.container.clone(),
+        task: task.dir.clone(),
+        installs: Default::default(),
+        notes: sandboxes.notes.clone(),
+    }
 }
 
 /// Runs the task's reference solution, if it has one.

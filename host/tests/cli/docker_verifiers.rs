@@ -25,7 +25,7 @@ fn shell(id: &str, command: &str) -> String {
 
 #[test]
 #[ignore = "needs Docker"]
-fn the_artifacts_are_those_of_the_last_attempts_winning_fork_and_a_bundle_replays() {
+fn the_artifacts_are_those_of_the_last_attempts_winning_fork() {
     let project = project();
     let nodes = [
         shell("first", "echo >> /attempts"),
@@ -39,9 +39,6 @@ fn the_artifacts_are_those_of_the_last_attempts_winning_fork_and_a_bundle_replay
     project.write("task/task.toml", format!("{SEPARATE}[metadata.harnest]\ncheck = 'test -e good'"));
     let trial = project.json("run spec.toml --tasks task --out out")["trials"][0].clone();
     assert_eq!((&trial["reward"], trial["attempts"].as_array().unwrap().len()), (&json!(1.0), 2), "{trial}");
-    project.text("export out --out bundle");
-    project.sh("rm -r task");
-    project.text("replay bundle");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod faults;
 mod flow;
 mod forecast;
 mod harbor;
+mod installing;
 mod ladder;
 mod misbehaving;
 mod optimize;

@@ -6,7 +6,9 @@ use std::path::Path;
 
 const CONFIG: &str = include_str!("../../../templates/projects/harnest.toml.in");
 const BUILT_IN: &str = include_str!("../../../templates/projects/built-in.toml");
-const AGENTS: [(&str, &str); 2] = [
+const AGENTS: [(&str, &str); 4] = [
+    ("claude-code", include_str!("../../../templates/projects/claude-code.toml")),
+    ("codex", include_str!("../../../templates/projects/codex.toml")),
     ("mini-swe-agent", include_str!("../../../templates/projects/mini-swe-agent.toml")),
     ("custom", include_str!("../../../templates/projects/custom.toml")),
 ];

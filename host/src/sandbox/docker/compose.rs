@@ -3,6 +3,7 @@
 use super::cleanup::{self, COMPOSE_LABEL};
 use super::engine::{Engine, succeed, tool};
 use super::image;
+use super::install::Shelf;
 use crate::container::Compose;
 use crate::sandbox::{Blueprint, SandboxError, unavailable};
 use bollard::query_parameters::ListContainersOptions;
@@ -48,6 +49,28 @@ async fn compose() -> Command {
     let mut command = tool(if is_plugin { "docker" } else { "docker-compose" });
     command.args(is_plugin.then_some("compose"));
     command
+}
+
+/// The name of the service in which the harness works.
+fn main_service(file: &Compose) -> Result<String, SandboxError> {
+    const MARK: &str = "T_BENCH_TASK_DOCKER_CLIENT_CONTAINER_NAME";
+    let Compose::Whole(path) = file else { return Ok("main".into()) };
+    let problem = |cause: String| unavailable(format!("{}: {cause}", path.display()));
+    let text = crate::files::read_text(path, crate::files::MAX_DOCUMENT_BYTES).map_err(unavailable)?;
+    let document: yaml_serde::Value = yaml_serde::from_str(&text).map_err(|cause| problem(cause.to_string()))?;
+    let mut services = document["services"].as_mapping().into_iter().flatten();
+    let main = services.find(|(_, service)| service["container_name"].as_str().is_some_and(|name| name.contains(MARK)));
+    let name = main.and_then(|(name, _)| name.as_str());
+    name.map(String::from).ok_or_else(|| problem(format!("give the harness's service `container_name: ${{{MARK}}}`")))
+}
+
+/// A compose file that mounts them in `service`.
+fn with_shelves(service: &str, shelves: &[Shelf]) -> String {
+    let mount = |Shelf { volume, path }: &Shelf| json!({ "type": "volume", "source": volume, "target": path, "read_only": true, "volume": { "nocopy": true } });
+    let volumes = shelves.iter().map(|shelf| (shelf.volume.clone(), json!({ "external": true })));
+    let mounts = Vec::from_iter(shelves.iter().map(mount));
+    json!({ "services": { service: { "volumes": mounts } }, "volumes": serde_json::Map::from_iter(volumes) })
+        .to_string()
 }
 
 /// The project, and the id of the container in which the harness works.
@@ -98,6 +121,13 @@ pub async fn up(
             (("name", format!("{name}-client$")), known)
         }
     };
+    let shelves = Shelf::all(blueprint);
+    if !shelves.is_empty() {
+        futures::future::try_join_all(shelves.iter().map(|shelf| shelf.create(engine))).await?;
+        files.push(scratch.join("shelves.json"));
+        std::fs::write(scratch.join("shelves.json"), with_shelves(&main_service(file)?, &shelves))
+            .map_err(unavailable)?;
+    }
     env.extend(known.into_iter().map(|(name, value)| (name.into(), value)));
     // These would steer the tool itself, on the host.
     env.retain(|name, _| {

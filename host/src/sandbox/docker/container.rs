@@ -9,7 +9,8 @@ use bollard::errors::Error;
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerConfig, ContainerCreateBody, ExecConfig, HostConfig};
 use bollard::query_parameters::{
-    CommitContainerOptions, DownloadFromContainerOptions, StopContainerOptions, UploadToContainerOptions,
+    CommitContainerOptions, ContainerArchiveInfoOptions, DownloadFromContainerOptions, StopContainerOptions,
+    UploadToContainerOptions,
 };
 use futures::{Stream, StreamExt};
 use std::fs::File;
@@ -244,6 +245,14 @@ impl Running {
         let options = UploadToContainerOptions { path: folder.into(), ..Default::default() };
         blamed(self.engine.api.upload_to_container(&self.id, Some(options), bollard::body_try_stream(pieces)).await)
             .await
+    }
+
+    pub async fn has(&self, path: &str) -> Result<bool, SandboxError> {
+        let options = ContainerArchiveInfoOptions { path: path.into() };
+        match self.engine.api.get_container_archive_info(&self.id, Some(options)).await {
+            Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(false),
+            other => blamed(other).await.map(|_| true),
+        }
     }
 
     pub async fn is_idle(&self) -> Result<bool, SandboxError> {

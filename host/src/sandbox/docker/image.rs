@@ -1,8 +1,9 @@
-//! Builds or pulls a task's image, once.
+//! Builds or pulls an image, once.
 
 use super::engine::{Engine, succeed, tool};
 use crate::container::Container;
-use crate::sandbox::SandboxError;
+use crate::sandbox::{SandboxError, install, unavailable};
+use crate::scratch::Scratch;
 use std::time::Duration;
 
 /// For a task that names none.
@@ -44,4 +45,27 @@ pub async fn prepare(engine: &Engine, container: &Container) -> Result<String, S
         }
     };
     engine.prepared.get(&name, get).await.map(|()| name)
+}
+
+/// The image in which an agent is installed for a whole platform. No task has a say in it, and pip works there.
+pub async fn workshop(engine: &Engine, architecture: &str) -> Result<String, SandboxError> {
+    let steps = "apt-get update && apt-get install --yes --no-install-recommends ca-certificates python3-venv";
+    let dockerfile = format!("FROM {DEFAULT_IMAGE}\nRUN {steps} && rm -r /var/lib/apt/lists/*\n");
+    let name = format!("harnest-workshop-{architecture}:{}", &crate::text::digest(&dockerfile)[..12]);
+    let build = async {
+        if engine.api.inspect_image(&name).await.is_ok() {
+            return Ok(());
+        }
+        let folder = Scratch::new().map_err(unavailable)?;
+        std::fs::write(folder.path().join("Dockerfile"), &dockerfile).map_err(unavailable)?;
+        let mut docker = tool("docker");
+        docker.args(["build", "--force-rm", "--platform", &format!("linux/{architecture}"), "--tag", &name]);
+        // By name only, since a proxy's address may hold a password.
+        for (name, value) in install::routes().into_iter().filter(|(name, _)| name.to_lowercase().ends_with("_proxy")) {
+            docker.args(["--build-arg", name]).env(name, value);
+        }
+        let doing = format!("adding Python to {DEFAULT_IMAGE}, to install an agent there");
+        succeed(&doing, docker.arg("--").arg(folder.path()), Duration::from_secs(1800)).await
+    };
+    engine.prepared.get(&name, build).await.map(|()| name)
 }

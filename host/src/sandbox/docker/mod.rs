@@ -9,6 +9,7 @@ mod container;
 mod engine;
 mod grade;
 mod image;
+mod install;
 mod janitor;
 mod portable;
 mod relay;
@@ -19,7 +20,6 @@ pub use engine::Engine;
 pub use janitor::{dismiss, serve_if_asked};
 
 use super::entry::placed_in;
-use super::install::{self, FOLDER, Installation, Installed};
 use super::once::Once;
 use super::shell::Shell;
 use super::{
@@ -28,11 +28,12 @@ use super::{
 };
 use crate::container::{Compose, Container, Healthcheck, Separate};
 use async_trait::async_trait;
-use bollard::models::{ContainerCreateBody, HostConfig};
+use bollard::models::{ContainerCreateBody, HostConfig, Mount};
 use command::Captured;
 use container::{Caller, Running};
 use futures::future::BoxFuture;
 use grade::Pristine;
+use install::Shelf;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -50,7 +51,6 @@ struct Docker {
     pristine: Arc<Pristine>,
     /// The workspace as the task starts it, once a diff has needed it.
     first_files: Arc<OnceCell<Vec<Entry>>>,
-    installed: Installed,
 }
 
 pub async fn start(engine: &Arc<Engine>, blueprint: Arc<Blueprint>) -> Result<Arc<dyn Sandbox>, SandboxError> {
@@ -124,8 +124,8 @@ impl Docker {
             container.put(&Vec::from_iter(HARNESS_LOGS.into_iter().chain([REPORTS]).map(open_folder)), 0).await?;
         }
         let pristine = PRISTINE.get(&image, async { Pristine::of(&container).await.map(Arc::new) }).await?;
-        let (first_files, installed) = (Arc::default(), Installed::default());
-        let docker = Self { container, blueprint, caller, image, image_user, pristine, first_files, installed };
+        let first_files = Arc::default();
+        let docker = Self { container, blueprint, caller, image, image_user, pristine, first_files };
         if let Some(healthcheck) = &docker.blueprint.container.healthcheck {
             docker.wait_until_healthy(healthcheck).await?;
         }
@@ -147,15 +147,14 @@ impl Docker {
 
     /// A new container with this one's files and limits, and none of its processes.
     async fn copy(&self, adjust: impl FnOnce(&mut HostConfig)) -> Result<Running, SandboxError> {
-        if !self.blueprint.container.portable {
-            return self.container.copy(adjust).await;
-        }
         let copy = self.container.copy(|host| {
-            host.mounts = Some(vec![portable::workspace()]);
+            host.mounts = Some(mounts(&self.blueprint));
             adjust(host);
         });
         let copy = copy.await?;
-        portable::carry(&self.container, &copy).await?;
+        if self.blueprint.container.portable {
+            portable::carry(&self.container, &copy).await?;
+        }
         Ok(copy)
     }
 
@@ -169,9 +168,16 @@ impl Docker {
             image_user: self.image_user.clone(),
             pristine: self.pristine.clone(),
             first_files: self.first_files.clone(),
-            installed: Installed::default(),
         }
     }
+}
+
+fn mounts(blueprint: &Blueprint) -> Vec<Mount> {
+    Shelf::all(blueprint)
+        .iter()
+        .map(Shelf::mount)
+        .chain(blueprint.container.portable.then(portable::workspace))
+        .collect()
 }
 
 fn body(engine: &Engine, blueprint: &Blueprint, image: String, caller: &Caller) -> ContainerCreateBody {
@@ -182,7 +188,7 @@ fn body(engine: &Engine, blueprint: &Blueprint, image: String, caller: &Caller) 
         nano_cpus: cpus.map(|cpus| (cpus.min(engine.cpus) * 1e9) as i64),
         memory: memory_mb.map(|megabytes| (megabytes.min(1 << 30) << 20) as i64),
         pids_limit: Some(MAX_PROCESSES),
-        mounts: portable.then(|| vec![portable::workspace()]),
+        mounts: Some(mounts(blueprint)),
         security_opt: portable.then(|| vec!["no-new-privileges".into()]),
         ..Default::default()
     };
@@ -252,25 +258,7 @@ impl Sandbox for Docker {
     }
 
     async fn install(&self, command: &str) -> Result<String, SandboxError> {
-        let installation = Installation::new(&self.image, command);
-
-        let make = async {
-            let body = ContainerCreateBody {
-                image: Some(self.image.clone()),
-                entrypoint: Some(vec![String::new()]),
-                ..Default::default()
-            };
-            let mut workshop = self.moved_to(Running::start(&self.container.engine, body).await?);
-            workshop.caller = Caller { user: Some("root".into()), ..Caller::default() };
-            installation.run(&workshop).await?;
-            let archive = workshop.container.get_archive(&installation.prefix, install::MAX_BYTES).await?;
-            archive.ok_or_else(|| unavailable("the installation is gone, or larger than 2 GiB"))
-        };
-        let unpack = |archive| async move {
-            self.container.put(&placed_in(FOLDER, Vec::new()), 0).await?;
-            self.container.put_archive(FOLDER, archive).await
-        };
-        installation.provide(&self.installed, make, unpack).await
+        self.provide(command).await
     }
 
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError> {

@@ -4,6 +4,7 @@
 
 mod advice;
 mod hatch;
+mod install;
 mod link;
 mod nursery;
 mod supervisor;
@@ -12,10 +13,8 @@ mod wire;
 pub use nursery::serve_if_asked;
 
 use super::entry::{placed_in, taken_from};
-use super::install::{Installation, Installed};
 use super::{
     Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, after,
-    unavailable,
 };
 use async_trait::async_trait;
 use futures::future::BoxFuture;
@@ -23,11 +22,13 @@ use link::Link;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
-use wire::{Command, Frame, Reply, Request};
+use wire::{Command, Mounts, Reply, Request};
 
 const SCRATCH: &str = "/tmp";
 const TESTS: &str = "/tests";
 const SOLUTION: &str = "/solution";
+/// Who root becomes on the host: `nobody`. Root would own the system's files and be exempt from limits.
+const ORDINARY_ID: u32 = 65534;
 
 /// Whether a sandbox can start and run a command here. The error says what to do.
 pub async fn probe() -> Result<(), String> {
@@ -41,7 +42,7 @@ pub async fn probe() -> Result<(), String> {
 
 pub async fn start(blueprint: Blueprint) -> Result<Arc<dyn Sandbox>, SandboxError> {
     let files = first_files(&blueprint);
-    Ok(Arc::new(Embedded::start(Arc::new(blueprint), files, false).await?))
+    Ok(Arc::new(Embedded::start(Arc::new(blueprint), files).await?))
 }
 
 fn first_files(blueprint: &Blueprint) -> Vec<Entry> {
@@ -53,18 +54,27 @@ fn first_files(blueprint: &Blueprint) -> Vec<Entry> {
 struct Embedded {
     link: Link,
     blueprint: Arc<Blueprint>,
-    installed: Installed,
 }
 
 impl Embedded {
-    async fn start(blueprint: Arc<Blueprint>, files: Vec<Entry>, online: bool) -> Result<Self, SandboxError> {
+    async fn start(blueprint: Arc<Blueprint>, files: Vec<Entry>) -> Result<Self, SandboxError> {
+        let shelves = install::shelves(&blueprint)?;
+        Self::start_with(blueprint, files, shelves, false).await
+    }
+
+    async fn start_with(
+        blueprint: Arc<Blueprint>,
+        files: Vec<Entry>,
+        mounts: Option<Mounts>,
+        online: bool,
+    ) -> Result<Self, SandboxError> {
         let link =
             Link::open().map_err(|cause| SandboxError::Unavailable(format!("starting its supervisor: {cause}")))?;
         let hidden = blueprint.hidden.iter().map(Into::into).collect();
-        match link.call(Request::Start { hidden, online }, files, Duration::ZERO).await {
+        match link.call(Request::Start { hidden, online, mounts }, files, Duration::ZERO).await {
             Ok(frame) => match frame.message {
                 Reply::Failed(cause) => Err(SandboxError::Unavailable(advice::explain(&cause))),
-                _ => Ok(Self { link, blueprint, installed: Default::default() }),
+                _ => Ok(Self { link, blueprint }),
             },
             // No harness has run yet, so none can be to blame.
             Err(SandboxError::Broken(cause)) => Err(SandboxError::Unavailable(cause)),
@@ -163,12 +173,8 @@ impl Sandbox for Embedded {
 
     async fn fork(&self) -> Result<Arc<dyn Sandbox>, SandboxError> {
         Ok(Arc::new(
-            Self::start(
-                self.blueprint.clone(),
-                self.pack(&[[WORKSPACE, SCRATCH], HARNESS_LOGS].concat()).await?,
-                false,
-            )
-            .await?,
+            Self::start(self.blueprint.clone(), self.pack(&[[WORKSPACE, SCRATCH], HARNESS_LOGS].concat()).await?)
+                .await?,
         ))
     }
 
@@ -184,6 +190,8 @@ impl Sandbox for Embedded {
         tokio::spawn(async move {
             let hand_over = async {
                 while let Ok((connection, _)) = socket.accept().await {
+                    // Each piece of a streamed reply is to leave at once.
+                    let _ = connection.set_nodelay(true);
                     let _ = connections.send(Box::new(connection)).await;
                 }
             };
@@ -196,26 +204,7 @@ impl Sandbox for Embedded {
     }
 
     async fn install(&self, command: &str) -> Result<String, SandboxError> {
-        let system = std::fs::read_to_string("/etc/os-release").unwrap_or_default() + std::env::consts::ARCH;
-        let installation = Installation::new(&system, command);
-
-        let make = async {
-            let blueprint = Blueprint { hidden: self.blueprint.hidden.clone(), ..Blueprint::default() };
-            let files = first_files(&blueprint);
-            let workshop = Self::start(Arc::new(blueprint), files, true).await?;
-            installation.run(&workshop).await?;
-            let files = workshop.pack(&[&installation.prefix]).await;
-            let files = files.map_err(unavailable)?;
-            Ok(Frame { id: 0, message: (), files }.encode().split_off(size_of::<u64>()))
-        };
-        let unpack = |packed: Vec<u8>| async move {
-            let files = Frame::<()>::decode(&packed)
-                .map_err(|cause| unavailable(format!("a cached installation: {cause}")))?
-                .files;
-            drop(packed);
-            self.ask(Request::Unpack, files).await.map(drop)
-        };
-        installation.provide(&self.installed, make, unpack).await
+        self.provide(command).await
     }
 
     async fn solve(&self, solution: Script) -> Result<Executed, SandboxError> {

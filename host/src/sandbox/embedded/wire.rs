@@ -17,6 +17,21 @@ pub struct Command {
     pub timeout: Duration,
 }
 
+/// Folders of the host that a sandbox sees.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mounts {
+    /// They all lie in this one, which the sandbox's user must be able to enter, though not to reach.
+    pub folder: OsString,
+    pub list: Vec<Mount>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mount {
+    pub from: String,
+    pub to: String,
+    pub is_writable: bool,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// The first request. Its files fill `/app` and `/tmp`.
@@ -24,6 +39,7 @@ pub enum Request {
         hidden: Vec<OsString>,
         /// Whether it shares the host's network, as only an installation does.
         online: bool,
+        mounts: Option<Mounts>,
     },
     Exec(Command),
     /// Its files fill `/solution`.

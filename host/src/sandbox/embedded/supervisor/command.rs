@@ -2,11 +2,11 @@
 
 use super::cell::Cell;
 use super::launch::Launch;
-use super::{During, VERIFIER_HOME, root};
+use super::{During, VERIFIER_HOME};
 use crate::sandbox::embedded::wire::Command;
 use crate::sandbox::embedded::{SCRATCH, WORKSPACE};
 use crate::sandbox::ends::Ends;
-use crate::sandbox::{Executed, KEPT_BYTES, PORTABLE_ENV};
+use crate::sandbox::{Executed, KEPT_BYTES, MAX_FOLDER_BYTES, PORTABLE_ENV};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::Resource;
@@ -63,7 +63,7 @@ fn spawn(role: Role, command: &Command, stdout: PipeWriter, stderr: PipeWriter) 
         (Resource::RLIMIT_NPROC, processes),
         (Resource::RLIMIT_NOFILE, 1024),
         (Resource::RLIMIT_DATA, 4 << 30),
-        (Resource::RLIMIT_FSIZE, root::capacity(WORKSPACE)),
+        (Resource::RLIMIT_FSIZE, MAX_FOLDER_BYTES as u64),
         (Resource::RLIMIT_CORE, 0),
     ];
     let own = command.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));

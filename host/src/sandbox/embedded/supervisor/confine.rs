@@ -2,6 +2,7 @@
 
 use super::During;
 use crate::sandbox::PORTABLE_USER;
+use crate::sandbox::embedded::ORDINARY_ID;
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
@@ -14,8 +15,6 @@ use std::os::fd::AsRawFd;
 use std::{fs, io};
 
 pub const HOSTNAME: &str = "sandbox";
-/// Who root becomes on the host: `nobody`. Root would own the system's files and be exempt from limits.
-const ORDINARY_ID: u32 = 65534;
 
 /// Returns in a child that is pid 1 of new namespaces. The calling process waits for it, and exits.
 pub fn enter_namespaces(online: bool) -> io::Result<()> {

@@ -15,7 +15,7 @@ mod launch;
 mod root;
 mod tree;
 
-use super::wire::{Command, Frame, Reply, Request};
+use super::wire::{Command, Frame, Mounts, Reply, Request};
 use super::{SOLUTION, TESTS, WORKSPACE, hatch};
 use crate::sandbox::{Entry, Executed, Kind, MAX_READ_BYTES, REPORTS};
 use cell::Cell;
@@ -52,10 +52,10 @@ pub fn main() -> ! {
 }
 
 fn serve(mut socket: UnixStream) -> io::Result<()> {
-    let Frame { id, message: Request::Start { hidden, online }, files } = receive(&mut socket)? else {
+    let Frame { id, message: Request::Start { hidden, online, mounts }, files } = receive(&mut socket)? else {
         return Err(io::ErrorKind::InvalidData.into());
     };
-    let supervisor = match Supervisor::set_up(&socket, &hidden, online, files) {
+    let supervisor = match Supervisor::set_up(&socket, &hidden, online, mounts, files) {
         Ok(supervisor) => Arc::new(supervisor),
         Err(cause) => {
             return socket
@@ -94,9 +94,19 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn set_up(socket: &UnixStream, hidden: &[OsString], online: bool, files: Vec<Entry>) -> io::Result<Self> {
+    fn set_up(
+        socket: &UnixStream,
+        hidden: &[OsString],
+        online: bool,
+        mounts: Option<Mounts>,
+        files: Vec<Entry>,
+    ) -> io::Result<Self> {
+        // The current folder comes along into the new namespaces, even if the user there could not reach it.
+        if let Some(Mounts { folder, .. }) = &mounts {
+            std::env::set_current_dir(folder).during(folder.display())?;
+        }
         confine::enter_namespaces(online)?;
-        root::build(hidden, online)?;
+        root::build(hidden, online, mounts.as_ref().map_or(&[], |mounts| &mounts.list))?;
         confine::give_up_privileges()?;
         tree::unpack(&files)?;
         let harness = Cell::new(|| Ok(()))?;

@@ -2,9 +2,10 @@
 
 use super::confine::HOSTNAME;
 use super::{During, LOGS, tree};
+use crate::sandbox::embedded::wire::Mount;
 use crate::sandbox::embedded::{SCRATCH, SOLUTION, TESTS, WORKSPACE};
 use crate::sandbox::entry::FIXED_TIME;
-use crate::sandbox::{HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER, install};
+use crate::sandbox::{HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER};
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use std::ffi::OsString;
@@ -33,16 +34,16 @@ const LINKS: [(&str, &str); 6] = [
 const STAGE: &str = "/tmp";
 const NONE: Option<&str> = None;
 
-/// Replaces this process's root. Nothing of the host can be named afterwards but what is listed above.
+/// Replaces this process's root. Nothing of the host can be named afterwards but what is listed above, and
+/// `mounts`, which are taken from the current folder.
 ///
 /// It leaves the process in its `/proc`, covered so that no absolute path leads there: the supervisor can list
 /// processes from its current folder, while a file operation that follows a symlink cannot reach them.
-pub fn build(hidden: &[OsString], online: bool) -> io::Result<()> {
+pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount]) -> io::Result<()> {
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).during("making mounts private")?;
     mount_new("tmpfs", STAGE, MsFlags::empty(), "mode=755")?;
-    for folder in [WORKSPACE, SCRATCH, TESTS, SOLUTION, install::FOLDER, "/proc", "/etc/ssl", "/dev/shm", "/dev/pts"]
-        .iter()
-        .chain(&HARNESS_LOGS)
+    for folder in
+        [WORKSPACE, SCRATCH, TESTS, SOLUTION, "/proc", "/etc/ssl", "/dev/shm", "/dev/pts"].iter().chain(&HARNESS_LOGS)
     {
         fs::create_dir_all(staged(folder))?;
     }
@@ -55,8 +56,11 @@ pub fn build(hidden: &[OsString], online: bool) -> io::Result<()> {
     for (path, text) in own_settings() {
         fs::write(staged(path), text)?;
     }
+    mounts.iter().try_for_each(|mount| fs::create_dir_all(staged(&mount.to)))?;
     tree::set_time(Path::new(STAGE), FIXED_TIME)?;
+    mounts.iter().filter(|mount| !mount.is_writable).try_for_each(bind)?;
     make_stage_read_only().during("making the system read-only")?;
+    mounts.iter().filter(|mount| mount.is_writable).try_for_each(bind)?;
     // The kernel mounts a new /proc only while an older one is in sight.
     mount_new("proc", staged("/proc"), MsFlags::MS_NODEV | MsFlags::MS_NOEXEC, "")?;
 
@@ -72,8 +76,12 @@ pub fn build(hidden: &[OsString], online: bool) -> io::Result<()> {
         cover(folder)?;
     }
     mount_new("devpts", "/dev/pts", MsFlags::MS_NOEXEC, "newinstance,ptmxmode=666,max=32")?;
-    mount_writable(install::FOLDER)?;
-    [WORKSPACE, SCRATCH].into_iter().chain(HARNESS_LOGS).try_for_each(mount_writable)
+    let in_memory = [WORKSPACE, SCRATCH].into_iter().chain(HARNESS_LOGS);
+    in_memory.filter(|path| mounts.iter().all(|mount| mount.to != *path)).try_for_each(mount_writable)
+}
+
+fn bind(Mount { from, to, .. }: &Mount) -> io::Result<()> {
+    mount(Some(&**from), &staged(to), NONE, MsFlags::MS_BIND, NONE).during(format_args!("sharing {to}"))
 }
 
 /// Gives a verifier's cell a `/logs` of its own, in which the harness's two folders still show.
@@ -90,14 +98,9 @@ pub fn mount_verifiers_logs() -> io::Result<()> {
     Ok(())
 }
 
-/// How much the writable folder `path` holds.
-pub fn capacity(path: &str) -> u64 {
-    (if path.starts_with(install::FOLDER) { install::MAX_BYTES } else { MAX_FOLDER_BYTES }) as u64
-}
-
 /// Puts an empty folder of limited size at `path`.
 pub fn mount_writable(path: &str) -> io::Result<()> {
-    mount_new("tmpfs", path, MsFlags::MS_NODEV, &format!("mode=755,size={},nr_inodes={FOLDER_ENTRIES}", capacity(path)))
+    mount_new("tmpfs", path, MsFlags::MS_NODEV, &format!("mode=755,size={MAX_FOLDER_BYTES},nr_inodes={FOLDER_ENTRIES}"))
 }
 
 fn cover(folder: &Path) -> io::Result<()> {

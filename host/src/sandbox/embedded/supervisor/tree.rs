@@ -1,9 +1,9 @@
 //! Reads, writes, copies and fingerprints files inside the sandbox, whatever its commands have made of them.
 
-use super::{During, root};
+use super::During;
 use crate::sandbox::embedded::SCRATCH;
 use crate::sandbox::entry::in_creation_order;
-use crate::sandbox::{Entry, Kind};
+use crate::sandbox::{Entry, Kind, MAX_FOLDER_BYTES};
 use nix::sys::stat::{Mode, UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use sha2::{Digest, Sha256};
@@ -42,12 +42,12 @@ fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 
 /// `folder` and everything in it but sockets, in the order in which a listing shows them.
 pub fn pack(folder: &str) -> io::Result<Vec<Entry>> {
-    entries(folder, WalkDir::new(folder)).collect::<io::Result<_>>().during(format_args!("copying {folder}"))
+    entries(WalkDir::new(folder)).collect::<io::Result<_>>().during(format_args!("copying {folder}"))
 }
 
 pub fn fingerprint(folder: &str) -> io::Result<String> {
     let mut digest = Sha256::new();
-    for entry in entries(folder, WalkDir::new(folder).sort_by_file_name()) {
+    for entry in entries(WalkDir::new(folder).sort_by_file_name()) {
         let Entry { path, kind, mode, bytes, .. } = entry.during(format_args!("reading {folder}"))?;
         digest.update(path.as_bytes());
         digest.update(format!("\0{kind:?} {mode} {}\0", bytes.len()));
@@ -56,9 +56,9 @@ pub fn fingerprint(folder: &str) -> io::Result<String> {
     Ok(hex::encode(digest.finalize()))
 }
 
-fn entries(folder: &str, walk: WalkDir) -> impl Iterator<Item = io::Result<Entry>> {
+fn entries(walk: WalkDir) -> impl Iterator<Item = io::Result<Entry>> {
     // Sparse files and hard links can add up to far more than the folder holds.
-    let mut room = root::capacity(folder);
+    let mut room = MAX_FOLDER_BYTES as u64;
     walk.into_iter().filter_map(move |found| {
         match found.map_err(io::Error::from).and_then(|found| entry(found.path(), &mut room)) {
             // A background process removed it just now.
