@@ -28,7 +28,7 @@ fn an_agents_calls_in_either_api_streamed_or_not_are_metered_and_it_never_sees_t
     let project = Project::new();
     project.tasks(0..2).config(&model, "api_key_env = 'SECRET_KEY'");
     let cases = [
-        ("/v1/chat/completions false", "\"object\":\"chat.completion\""),
+        ("/v1/chat/completions false", "\"finish_reason\":\"stop\""),
         ("/v1/chat/completions true", "data: [DONE]"),
         ("/v1/messages false", "\"stop_reason\":\"end_turn\""),
         ("/v1/messages true", "event: message_stop"),

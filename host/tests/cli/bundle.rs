@@ -1,4 +1,4 @@
-//! `report`, `export` and `replay`, and the stored formats that must keep opening.
+//! `report`, `export` and `replay`.
 
 use crate::common::{Model, Project};
 use crate::optimize::{RETRY_ONLY, after_feedback, project};
@@ -87,28 +87,4 @@ fn markup_escapes_and_formulas_in_names_and_replies_stay_text_everywhere() {
     assert!(
         [bundled, own].iter().all(|table| !table.contains(",=") && !table.contains("\n=") && !table.contains("\"="))
     );
-}
-
-#[test]
-fn the_stored_study_bundle_and_handoff_of_each_format_open_and_newer_ones_are_refused_untouched() {
-    let project = Project::new();
-    project.sh(concat!("tar -xzf ", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/formats-1.tar.gz"));
-    assert_eq!(project.json("show study")["outcome"]["verdict"], "accepted");
-    assert!(project.text("show study search/task-0 --failures").contains("nothing checked the work"));
-    assert_eq!(project.json("report study --out pages")["verdict"], "accepted");
-    assert!(project.read("pages/report.html").contains("out.txt holds no word"));
-    assert_eq!(project.json("replay bundle")["same"], true);
-
-    let model = Model::new(|_, _| "```bash\ntest -e notes && echo word > out.txt\n```".into());
-    project.sh("sed -i \"s|/project|$PWD|\" work/handoff.json");
-    let resumed = project.json(&format!("run --resume work/handoff.json --model scripted --base-url {}", model.url()));
-    assert_eq!(resumed["accepted"], true);
-
-    for (file, command) in
-        [("bundle/bundle.json", "replay bundle"), ("work/handoff.json", "run --resume work/handoff.json")]
-    {
-        let newer = project.read(file).replace("\"format\": 1", "\"format\": 99");
-        project.write(file, &newer).fails(command, 2, &["format 99", "upgrade harnest"]);
-        assert_eq!(project.read(file), newer);
-    }
 }

@@ -30,9 +30,9 @@ impl Installer {
 
     /// What the agent printed on each task, and what harnest did on stderr.
     fn run(&self, flags: &str) -> (Vec<String>, String) {
-        let result = self.0.sh(&format!(
-            "rm -rf out; $HARNEST run spec.toml --tasks tasks --out out --json {flags} 2>said || true"
-        ));
+        let result = self
+            .0
+            .sh(&format!("rm -rf out; $HARNEST run spec.toml --tasks tasks --out out --json {flags} 2>said || true"));
         let result: Value = serde_json::from_str(&result).unwrap_or_else(|_| panic!("{}", self.0.read("said")));
         let output = |trial: &Value| {
             assert_eq!(trial["status"], "done", "{trial}");
@@ -147,8 +147,11 @@ fn in_docker_one_installation_serves_every_kind_of_task_and_their_forks() {
 #[test]
 #[ignore = "needs Docker"]
 fn in_docker_any_other_installation_is_made_in_each_image_and_two_machines_end_with_the_same() {
-    let installer =
-        Installer::new(2, &format!("sleep 2; {STAMP}; (cat /own || echo 0) >> stamp"), &format!("{SHOW} | tr -d '\\n'"));
+    let installer = Installer::new(
+        2,
+        &format!("sleep 2; {STAMP}; (cat /own || echo 0) >> stamp"),
+        &format!("{SHOW} | tr -d '\\n'"),
+    );
     installer.0.write("tasks/task-1/environment/Dockerfile", format!("{FROM}RUN echo 1 > /own"));
     // With caches of their own, they share no lock.
     let show = "$HARNEST show $m task-0 | grep output: > $m.seen";

@@ -21,7 +21,7 @@ pub struct Args {
     /// Where to write the project
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Search around an existing agent: mini-swe-agent, or custom for any other
+    /// Search around an existing agent: claude-code, codex, mini-swe-agent, or custom for any other
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Your own tasks, a folder or a git URL, in place of the starter's

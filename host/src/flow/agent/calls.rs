@@ -60,7 +60,9 @@ impl Agent<'_> {
     }
 
     fn mapped(&self, request: &AgentRequest) -> Option<&str> {
-        self.map.find(&request.model, &self.scope.configured_models())
+        // A preset's glob for side models may fit the model that the user chose as the main one.
+        let is_main = self.scope.context.models.config(self.alias).is_ok_and(|main| main.name == request.model);
+        self.map.find(&request.model, &self.scope.configured_models()).filter(|_| !is_main)
     }
 
     async fn call(&self, request: Arc<AgentRequest>, outlet: Outlet) -> Result<(), Halt> {
@@ -86,6 +88,10 @@ impl Agent<'_> {
                 self.state().course.left_waiting(alias, &request);
                 return Ok(());
             }
+            Outcome::Unheard if self.is_out_of_time() => {
+                outlet.closed().await;
+                return Ok(());
+            }
             Outcome::Unheard => {
                 outlet
                     .clone()
@@ -100,7 +106,10 @@ impl Agent<'_> {
         let unheard = warm.is_none() && (outlet.is_closed() || self.is_out_of_time());
         let warm = warm.unwrap_or_else(|| scope.warm_tokens(alias).min(reply.usage.cache_read));
         scope.meter_call(alias, answer.key.clone(), reply, Some(AgentCall { turn: request.turn, warm, unheard }));
-        if !unheard {
+        if unheard {
+            // One that is out of time waits until it is stopped, and does not see a failure to act on.
+            outlet.closed().await;
+        } else {
             self.thoughts.keep(reply);
             let State { course, steps, .. } = &mut *self.state();
             course.replied(alias, &request, reply);

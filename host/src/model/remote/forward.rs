@@ -105,7 +105,7 @@ impl Remote {
                 // An agent that did not ask for it may not expect a chunk with no choice.
                 let is_ours = adds_usage && json["choices"] == Value::Array(Vec::new()) && json["usage"].is_object();
                 // A server's first comments are left out, so that a failure after them can still be sent again.
-                let is_padding = passed.is_empty() && json.is_null();
+                let is_padding = passed.is_empty() && json.is_null() && *progress == Progress::More;
                 match progress {
                     _ if is_ours || is_padding => {}
                     Progress::More => {
@@ -125,14 +125,13 @@ impl Remote {
         };
         let (seconds, estimate) = (started.elapsed().as_secs_f64(), || request.estimated_tokens());
         let Some(failed) = failed else {
-            match text {
-                // Each of these APIs promises one, and agents tell their turns apart by it.
-                Some(_) if whole["id"].is_null() => {
-                    whole["id"] = format!("reply_{:x}", rand::random::<u128>()).into();
-                    outlet.hold(&whole.to_string());
-                }
-                text => text.iter().for_each(|text| outlet.hold(text)),
+            // Each of these APIs promises an id, and agents tell their turns apart by it.
+            let lacks_id = whole["id"].is_null();
+            if lacks_id {
+                whole["id"] = format!("reply_{:x}", rand::random::<u128>()).into();
             }
+            // A server that does not stream leaves the outlet to write the events.
+            text.filter(|_| !lacks_id && !request.streams).inspect(|text| outlet.hold(text));
             if let Some(fields) = whole.as_object_mut().filter(|_| api == Api::Responses) {
                 fields.retain(|name, _| !ECHOED.contains(&name.as_str()));
             }
