@@ -84,11 +84,11 @@ def messages(turn: Turn, model: str) -> tuple[Json, list[Json]]:
     usage = {"input_tokens": turn.tokens, "output_tokens": 20}
     end = {"stop_reason": "tool_use" if turn.call else "end_turn", "stop_sequence": None}
     head = {"id": f"msg_{turn.number}", "type": "message", "role": "assistant", "model": model}
-    start = {**head, "content": [], "stop_reason": None, "stop_sequence": None, "usage": {**usage, "output_tokens": 1}}
+    start: Json = {**head, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     events: list[Json] = [{"type": "message_start", "message": start}, {"type": "ping"}]
     for index, block in enumerate(blocks):
         streamed = {key: block[key] for key in ("thinking", "signature", "text", "input") if key in block}
-        empty = {**block, **{key: {} if key == "input" else "" for key in streamed}}
+        empty: Json = block | {key: {} if key == "input" else "" for key in streamed}
         events.append({"type": "content_block_start", "index": index, "content_block": empty})
         for key, value in streamed.items():
             kind, name = ("input_json", "partial_json") if key == "input" else (key, key)
@@ -139,7 +139,8 @@ def chat(turn: Turn, model: str) -> tuple[Json, list[Json]]:
     end = {"index": 0, "finish_reason": "tool_calls" if turn.call else "stop"}
     usage = {"prompt_tokens": turn.tokens, "completion_tokens": 20, "total_tokens": turn.tokens + 20}
     head = {"id": f"chatcmpl-{turn.number}", "created": 1, "model": model}
-    choices = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas] + [[{**end, "delta": {}}]]
+    choices: list[list[Json]] = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas]
+    choices.append([{**end, "delta": {}}])
     events: list[Json] = [{**head, "object": "chat.completion.chunk", "choices": each} for each in choices]
     events.append({**head, "object": "chat.completion.chunk", "choices": [], "usage": usage})
     return {**head, "object": "chat.completion", "choices": [{**end, "message": message}], "usage": usage}, events
@@ -160,10 +161,12 @@ class Provider:
     requests: list[Json] = field(default_factory=list)
     #: How often an agent acted on a stream before its last event was sent.
     early: int = 0
+    #: The numbers of the requests, from 1, whose streams break off after their first events.
+    breaks: tuple[int, ...] = ()
 
 
 @contextmanager
-def provider(plan: Plan, port: int = 0, keep: bool = True) -> Iterator[Provider]:
+def provider(plan: Plan, keep: bool = True) -> Iterator[Provider]:
     seen, pinged = Provider(), threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -206,8 +209,11 @@ def provider(plan: Plan, port: int = 0, keep: bool = True) -> Iterator[Provider]
             self.send_header("content-type", "text/event-stream")
             self.send_header("transfer-encoding", "chunked")
             self.end_headers()
+            self.close_connection = len(seen.requests) in seen.breaks
             with suppress(OSError):
-                for event in events:
+                for number, event in enumerate(events):
+                    if number == 2 and self.close_connection:
+                        return
                     is_end = event.get("type") in ("message_delta", "response.completed")
                     if is_end and "count_tokens" in str(turn.call):
                         seen.early += pinged.wait(60)
@@ -218,7 +224,7 @@ def provider(plan: Plan, port: int = 0, keep: bool = True) -> Iterator[Provider]
                 self.chunk("")
 
     ThreadingHTTPServer.request_queue_size = 128
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         seen.url = f"http://127.0.0.1:{server.server_port}/v1"
         yield seen

@@ -100,14 +100,16 @@ def test_the_provider_receives_the_same_requests_with_the_gateway_as_without(tmp
 
 
 @pytest.mark.parametrize(("agent", "table"), AGENTS[:3])
-def test_its_bundle_replays_with_no_live_call_and_tells_what_changed(tmp_path, agent, table):
+def test_it_gets_past_a_broken_stream_and_its_bundle_replays_with_no_live_call(tmp_path, agent, table):
     with provider(lambda text: ["date +%N", solution(text)]) as seen:
+        seen.breaks = (3,)
         init(tmp_path, agent, table, seen.url, tasks=7, more="[search]\nmoves = []\n[holdout]\nshare = 0.7")
         study = json.loads(run(tmp_path, "harnest", "optimize", "--out", "study", "--jobs", 2, "--json"))
         assert study["candidates"][0]["quality"] == 1
         run(tmp_path, "harnest", "export", "study", "--out", "bundle")
         calls = len(seen.requests)
         replayed = json.loads(run(tmp_path, "harnest", "replay", "bundle", "--jobs", 2, "--json"))
+        assert calls == 6 + (agent != "mini-swe-agent"), "each that streams asks once more"
         assert (replayed["same"], replayed["trials"], len(seen.requests)) == (True, 2, calls)
     assert len(replayed["changes"]) == 2 and all(re.search("is now .*[0-9]", each) for each in replayed["changes"])
 

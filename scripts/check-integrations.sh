@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks harnest against the real programs around it: Harbor on Docker, mini-swe-agent, and Chromium.
+# Checks harnest against the real programs around it: Harbor on Docker, three agents, the providers' clients, and Chromium.
 # Needs a Docker daemon, micromamba, and Debian's chromium and python3-venv. Further arguments go to pytest.
 set -euo pipefail
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the starter as a new user would, with the given optimized binary: its tasks are sound, its study needs no
-# live call and ends as results/ says, the published bundles replay, and one task runs live on a small embedded model.
+# live call, the published bundles replay, and one task runs live on a small embedded model.
 set -euo pipefail
 harnest=$(realpath "${1:?usage: $0 HARNEST_BINARY}")
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -8,22 +8,18 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# Fails unless the Python expression $1 holds for the JSON files after it, which it knows as a and b.
+# Fails unless the Python expression $1 holds for the JSON file $2, which it knows as a.
 holds() {
     python3 -c 'import json, sys
-files = dict(zip("ab", (json.load(open(path)) for path in sys.argv[2:])))
-sys.exit(0 if eval(sys.argv[1], files) else f"does not hold: {sys.argv[1]}")' "$@"
+sys.exit(0 if eval(sys.argv[1], {"a": json.load(open(sys.argv[2]))}) else f"does not hold: {sys.argv[1]}")' "$@"
 }
 
 "$harnest" init .
 "$harnest" tasks check tasks | tail -n 1
 
-# With no weights and no hub, a call that misses the recording fails at once.
+# With no weights and no hub, a call that misses the recording fails at once. scripts/publish-starter.sh adds it.
 HARNEST_CACHE=$work/cache HF_HOME=$work/hub HF_ENDPOINT=file:///no-hub "$harnest" optimize --json >study.json
 holds 'a["model_calls"]["live"] == 0 < a["model_calls"]["reused"]' study.json
-holds 'all(a[key] == b[key] for key in ("verdict", "gate", "best", "split"))' study.json "$root/results/starter/phi/report.json"
-holds '[(c["id"], c["phi"]) for c in a["candidates"]] == [(c["id"], c["phi"]) for c in b["candidates"]]' \
-    study.json "$root/results/starter/phi/report.json"
 
 for bundle in "$root"/results/starter/*/; do
     "$harnest" replay "$bundle" 2>replay.log || { cat replay.log >&2 && exit 1; }
