@@ -36,7 +36,7 @@ def every_form_of_artifact(folder: Path) -> None:
         environment_mode = "separate"
     """
     solution = """
-        mkdir -p /out/empty /src/cache /src/in /real /nest
+        mkdir -p /out/empty /src/cache /src/in /real /nest /logs/verifier
         touch file clash other a.txt /relative /etc/renamed /src/{a.c,a.o,cache/x,in/b.o} /real/x /nest/{first,second}
         touch /logs/artifacts/left /logs/agent/log /out/{private,setuid}
         chmod 400 /out/private; chmod 4777 /out/setuid; chown 7 file; touch -d @86400 file

@@ -24,7 +24,7 @@ use super::once::Once;
 use super::shell::Shell;
 use super::{
     Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, MAX_FOLDER_BYTES, PORTABLE_ENV, PORTABLE_USER,
-    REPORTS, Sandbox, SandboxError, Script, WORKSPACE, unavailable,
+    Sandbox, SandboxError, Script, WORKSPACE, unavailable,
 };
 use crate::container::{Compose, Container, Healthcheck, Separate};
 use async_trait::async_trait;
@@ -121,7 +121,7 @@ impl Docker {
         let Launched { container, caller, image, image_user } = launch(engine, &blueprint).await?;
         // The older format's /logs is a folder of the host's.
         if !matches!(blueprint.container.compose, Some(Compose::Whole(_))) {
-            container.put(&Vec::from_iter(HARNESS_LOGS.into_iter().chain([REPORTS]).map(open_folder)), 0).await?;
+            container.put(&HARNESS_LOGS.map(open_folder), 0).await?;
         }
         let pristine = PRISTINE.get(&image, async { Pristine::of(&container).await.map(Arc::new) }).await?;
         let first_files = Arc::default();
