@@ -164,7 +164,7 @@ fn in_docker_any_other_installation_is_made_in_each_image_and_two_machines_end_w
     assert!(installer.0.read("a.seen").contains(&outputs[0]) && installer.0.read("b.seen").contains(&outputs[0]));
 }
 
-/// One connection asks for more than any buffer holds and reads nothing, while four others send 15 MiB each.
+/// One connection asks for more than any buffer holds and reads nothing, while four others send 16 MiB each.
 const CROWD: &str = r#"
 port=${ANTHROPIC_BASE_URL##*:}
 exec 3<>/dev/tcp/127.0.0.1/$port
@@ -173,8 +173,8 @@ sleep 2
 body='{"model": "any", "messages": [{"role": "user", "content": "Hi."}]}'
 for client in 1 2 3 4; do (
     exec 4<>/dev/tcp/127.0.0.1/$port
-    printf 'POST /v1/chat/completions HTTP/1.1\r\nhost: x\r\nconnection: close\r\ncontent-length: %s\r\n\r\n' $((${#body} + (15 << 20))) >&4
-    head -c 15M /dev/zero | tr '\0' ' ' >&4; printf %s "$body" >&4
+    printf 'POST /v1/chat/completions HTTP/1.1\r\nhost: x\r\nconnection: close\r\ncontent-length: %s\r\n\r\n' $((16 << 20)) >&4
+    head -c $(((16 << 20) - ${#body})) /dev/zero | tr '\0' ' ' >&4; printf %s "$body" >&4
     tr -cd '~' <&4 | wc -c
 ) & clients+=" $!"; done
 wait $clients; kill $flood

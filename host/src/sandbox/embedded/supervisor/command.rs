@@ -62,7 +62,8 @@ fn spawn(role: Role, command: &Command, stdout: PipeWriter, stderr: PipeWriter) 
     let limits = [
         (Resource::RLIMIT_NPROC, processes),
         (Resource::RLIMIT_NOFILE, 1024),
-        (Resource::RLIMIT_DATA, 4 << 30),
+        // What is only reserved counts too, and Claude Code reserves over 6 GiB.
+        (Resource::RLIMIT_DATA, 8 << 30),
         (Resource::RLIMIT_FSIZE, MAX_FOLDER_BYTES as u64),
         (Resource::RLIMIT_CORE, 0),
     ];
