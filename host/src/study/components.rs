@@ -1,7 +1,8 @@
 //! The components that a study ran, built-ins too. It holds them, so that no later release or rebuild can change it.
 
-use super::db::{Db, compress, decompress};
+use super::db::Db;
 use super::migrate;
+use super::rows::{compress, decompress};
 use crate::error::Result;
 use crate::plugin::{Binary, Registry};
 use rusqlite::{Connection, Row, params};
@@ -14,7 +15,7 @@ pub(super) fn insert(db: &Connection, binary: &Binary) -> rusqlite::Result<()> {
     if db.prepare("SELECT 1 FROM components WHERE digest = ?1 AND built_in = ?2")?.exists(params![digest, built_in])? {
         return Ok(());
     }
-    let values = params![digest, built_in, name, compress(bytes)];
+    let values = params![digest, built_in, name, compress(bytes, &[])];
     db.execute("INSERT INTO components VALUES (?1, ?2, ?3, ?4)", values).map(drop)
 }
 
@@ -41,7 +42,7 @@ impl Db {
                 migrate::add_components(db, "temp")?;
             }
             let binary = |row: &Row| {
-                let bytes = decompress(&row.get::<_, Vec<u8>>(2)?)?.into();
+                let bytes = decompress(&row.get::<_, Vec<u8>>(2)?, &[])?.into();
                 Ok(Binary { digest: row.get(0)?, name: row.get(1)?, built_in, bytes })
             };
             let sql = "SELECT digest, name, zstd FROM components WHERE built_in = ?1 ORDER BY rowid";

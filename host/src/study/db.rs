@@ -1,18 +1,14 @@
 //! `study.db`, the only truth of a study. Each call, run and trial is committed as it finishes.
 
+use super::rows::{compact, from_json, to_json};
 use super::{components, migrate};
 use crate::error::{Error, Result};
 use crate::flow::Run;
-use crate::model::{Call, CallStore, Reply, Spent};
 use crate::trial::Trial;
-use async_trait::async_trait;
-use rusqlite::types::{Type, Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -20,8 +16,6 @@ pub const DB_FILE: &str = "study.db";
 
 /// Stored as `user_version`.
 const FORMAT: i32 = 2;
-/// A call or a run of this size or more is stored as a BLOB, compressed with zstd.
-const SMALLEST_COMPRESSED: usize = 512;
 
 const SCHEMA: &str = "
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -50,16 +44,6 @@ impl std::fmt::Display for TrialKey {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}/{}/{}/{}", self.candidate, self.phase, self.task, self.repeat)
     }
-}
-
-/// The study's distinct model calls, over all resumes.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct CallTotals {
-    pub recorded: u64,
-    pub paid: u64,
-    pub tokens: u64,
-    pub usd: f64,
-    pub seconds: f64,
 }
 
 #[derive(Clone)]
@@ -200,48 +184,11 @@ impl Db {
     pub async fn put_run(&self, key: &TrialKey, run: &Run) -> Result<()> {
         let (key, attempt, json) = (key.clone(), run.attempt, to_json(run));
         self.with(move |db| {
-            let json = compact(json);
+            let json = compact(json, &[]);
             let mut insert = db.prepare_cached("INSERT OR REPLACE INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
             insert.execute(params![key.candidate, key.phase, key.task, key.repeat, attempt, json]).map(drop)
         })
         .await
-    }
-
-    pub async fn call(&self, key: &str) -> Result<Option<Call>> {
-        let key = key.to_owned();
-        self.with(move |db| {
-            db.prepare_cached("SELECT call FROM calls WHERE key = ?1")?.query_row([key], from_json).optional()
-        })
-        .await
-    }
-
-    pub async fn call_totals(&self) -> Result<CallTotals> {
-        let sql = "SELECT count(*) - count(paid_tokens), count(paid_tokens), total(paid_tokens), total(paid_usd),
-                          total(paid_seconds) FROM calls";
-        let totals = |row: &Row| {
-            let count = |column| row.get::<_, f64>(column).map(|count| count as u64);
-            Ok(CallTotals {
-                recorded: count(0)?,
-                paid: count(1)?,
-                tokens: count(2)?,
-                usd: row.get(3)?,
-                seconds: row.get(4)?,
-            })
-        };
-        self.with(move |db| db.query_row(sql, [], totals)).await
-    }
-
-    /// Writes every call as a recording, in an order that does not depend on which finished first.
-    pub async fn export_calls(&self, path: &Path) -> Result<()> {
-        let path = path.to_owned();
-        self.with(move |db| {
-            let mut select = db.prepare("SELECT call FROM calls ORDER BY key")?;
-            let mut lines = select.query_map([], |row| Ok([&json_bytes(row)?[..], b"\n"].concat()))?;
-            let write =
-                |file: &mut dyn Write| lines.try_for_each(|line| file.write_all(&line.map_err(std::io::Error::other)?));
-            Ok(crate::files::write_whole_with(&path, write))
-        })
-        .await?
     }
 }
 
@@ -249,53 +196,4 @@ impl TrialKey {
     fn params(&self) -> (&str, &str, &str, u32) {
         (&self.candidate, &self.phase, &self.task, self.repeat)
     }
-}
-
-#[async_trait]
-impl CallStore for Db {
-    async fn get(&self, key: &str) -> Result<Option<Reply>> {
-        Ok(self.call(key).await?.map(|call| call.reply))
-    }
-
-    async fn put(&self, call: &Call, paid: Option<Spent>) -> Result<()> {
-        let (tokens, usd, seconds) =
-            (paid.map(|p| p.tokens as i64), paid.map(|p| p.usd), paid.map(|_| call.reply.seconds));
-        let (key, line) = (call.key.clone(), call.to_line());
-        self.with(move |db| {
-            let values = (key, compact(line), tokens, usd, seconds);
-            db.prepare_cached("INSERT OR IGNORE INTO calls VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(values).map(drop)
-        })
-        .await
-    }
-}
-
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain data is JSON")
-}
-
-pub(super) fn from_json<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
-    serde_json::from_slice(&json_bytes(row)?).map_err(damaged)
-}
-
-fn compact(json: String) -> Value {
-    if json.len() < SMALLEST_COMPRESSED { Value::Text(json) } else { Value::Blob(compress(json.as_bytes())) }
-}
-
-fn json_bytes<'a>(row: &'a Row) -> rusqlite::Result<Cow<'a, [u8]>> {
-    match row.get_ref(0)? {
-        ValueRef::Blob(bytes) => decompress(bytes).map(Cow::Owned),
-        other => other.as_bytes().map(Cow::Borrowed).map_err(damaged),
-    }
-}
-
-pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
-    zstd::bulk::compress(bytes, zstd::DEFAULT_COMPRESSION_LEVEL).expect("it writes to memory")
-}
-
-pub(super) fn decompress(bytes: &[u8]) -> rusqlite::Result<Vec<u8>> {
-    zstd::decode_all(bytes).map_err(damaged)
-}
-
-fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
-    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(cause))
 }

@@ -35,7 +35,7 @@ pub fn has_format_1_agent(run: &Run) -> bool {
 pub(super) fn add_components(db: &Connection, schema: &str) -> rusqlite::Result<()> {
     db.execute_batch(&format!("CREATE TABLE {schema}.{TABLE}"))?;
     let known: Option<BTreeMap<String, String>> =
-        db.query_row("SELECT value FROM facts WHERE name = 'plugins'", [], super::db::from_json).optional()?;
+        db.query_row("SELECT value FROM facts WHERE name = 'plugins'", [], super::rows::from_json).optional()?;
     // The user's own, where they are still what the study ran.
     let own = known.unwrap_or_default().into_iter().filter_map(|(uses, digest)| {
         let file = component_file(&uses)?;

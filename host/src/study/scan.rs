@@ -1,6 +1,7 @@
 //! Reads a study back in pieces, so that a report or a bundle never holds all its trials at once.
 
-use super::db::{Db, TrialKey, from_json};
+use super::db::{Db, TrialKey};
+use super::rows::from_json;
 use super::{Config, Phase};
 use crate::error::{Error, Result};
 use crate::flow::Run;
@@ -54,29 +55,13 @@ impl Db {
         Ok((runs, calls))
     }
 
-    /// Adds up every call, read as a `T` that holds some of its fields.
-    pub async fn fold_calls<T: DeserializeOwned, A: Default + Send + 'static>(
-        &self,
-        add: impl Fn(&mut A, T) + Send + 'static,
-    ) -> Result<A> {
-        self.fold("SELECT call FROM calls", add).await
-    }
-
     pub async fn fold_trials<A: Default + Send + 'static>(
         &self,
         add: impl Fn(&mut A, Trial) + Send + 'static,
     ) -> Result<A> {
-        self.fold("SELECT trial FROM trials", add).await
-    }
-
-    async fn fold<T: DeserializeOwned, A: Default + Send + 'static>(
-        &self,
-        sql: &'static str,
-        add: impl Fn(&mut A, T) + Send + 'static,
-    ) -> Result<A> {
         self.with(move |db| {
             let mut total = A::default();
-            for row in db.prepare(sql)?.query_map([], from_json)? {
+            for row in db.prepare("SELECT trial FROM trials")?.query_map([], from_json)? {
                 add(&mut total, row?);
             }
             Ok(total)

@@ -1,6 +1,7 @@
 //! The nodes `agent` and `cli` with replies and tasks like real ones, through the real binary and a real shell.
 
 use crate::common::{Model, Project};
+use crate::wire::FUNCTIONS;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use wiremock::matchers::method;
@@ -119,7 +120,8 @@ fn a_wrapped_agent_that_fails_is_not_accepted_unless_a_check_after_it_passes() {
         let spec = format!("nodes = [{{ id = 'agent', uses = 'cli', {with} }}{more}]");
         trial(&project(&model, &spec))["attempts"][0]["accepted"].take()
     };
-    let crash = format!("with.command = '{SOLVE}; exit 3'");
+    let crash =
+        format!("with.command = {}", json!(format!("{FUNCTIONS}post chat/completions \"{{$talk}}\"; solve; exit 3")));
     assert_eq!(accepted("with.command = 'true'", ""), true);
     assert_eq!(accepted(&crash, ""), false);
     assert_eq!(accepted("with = { command = 'sleep 60', timeout_sec = 0.2 }", ""), false);

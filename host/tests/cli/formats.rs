@@ -5,7 +5,6 @@ use crate::optimize::{RETRY_ONLY, after_feedback, project};
 use crate::plugins::{FIXTURES, core_plugin};
 use crate::wire::{Provider, Sent, agent};
 use serde_json::{Value, json};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 fn unpacked(fixture: &str) -> Project {
     let project = Project::new();
@@ -37,6 +36,19 @@ fn the_study_bundle_and_handoff_of_format_1_open_unchanged_and_newer_ones_are_re
         let newer = project.read(file).replace("\"format\": 1", "\"format\": 99");
         project.write(file, &newer).fails(command, 2, &["format 99", "upgrade harnest"]);
         assert_eq!(project.read(file), newer);
+    }
+}
+
+#[test]
+fn the_study_and_bundle_of_format_2_open() {
+    let project = unpacked("formats-2");
+    let shown = project.json("show study");
+    assert_eq!(shown["outcome"]["verdict"], "accepted");
+    let trace = project.text(&format!("show study {}/search/task-0/1", shown["outcome"]["baseline"].as_str().unwrap()));
+    assert!(trace.contains("ran: echo first step") && trace.contains("to default: exit 0"), "{trace}");
+    project.text("export study --tasks bundle/tasks --out anew");
+    for bundle in ["bundle", "anew"] {
+        assert_eq!(project.json(&format!("replay {bundle}"))["same"], true);
     }
 }
 
@@ -91,16 +103,6 @@ fn a_study_and_its_bundle_hold_their_components_and_a_verdict_of_another_method_
     project.fails("replay bundle", 1, &["built-ins/policies.wasm has changed"]);
 }
 
-/// Text that compresses to no less than half, and that differs from call to call.
-fn noise(seed: impl Hash, bytes: usize) -> String {
-    let word = |index: usize| {
-        let mut hasher = DefaultHasher::new();
-        (&seed, index).hash(&mut hasher);
-        format!("{:016x}", hasher.finish())
-    };
-    (0..bytes / 16).map(word).collect()
-}
-
 /// The bytes that a further trial adds to study.db and to calls.jsonl.
 fn growth(project: &Project) -> [u64; 2] {
     let sizes = |repeats: u32| {
@@ -114,6 +116,7 @@ fn growth(project: &Project) -> [u64; 2] {
 #[track_caller]
 fn assert_linear(measure: impl Fn(usize) -> ([u64; 2], usize)) {
     let (([few_db, few_calls], _), ([db, calls], last_request)) = (measure(20), measure(200));
+    println!("20 steps: {few_db} bytes; 200 steps: {db}, with a last request of {last_request}");
     assert!(db <= 2 * last_request as u64, "a trial adds {db} bytes, and its last request has {last_request}");
     assert!(db <= 12 * few_db && calls <= 12 * few_calls, "{few_db} to {db}, and {few_calls} to {calls}");
 }
@@ -121,20 +124,18 @@ fn assert_linear(measure: impl Fn(usize) -> ([u64; 2], usize)) {
 #[test]
 fn a_trial_of_the_built_in_agent_takes_room_for_its_conversation_once() {
     assert_linear(|steps| {
-        let model = Model::new(|_, _| "```bash\nod -An -N 500 -tx8 /dev/urandom\n```".into());
-        let project = Project::new();
+        let provider = Provider::keeping(1, |_, _| Sent::says("```bash\nod -An -N 500 -tx8 /dev/urandom\n```"));
         let spec = format!("nodes = [{{ id = 'agent', uses = 'agent', with.max_steps = {steps} }}]");
-        let growth = growth(project.tasks(0..1).config(&model, "").write("harness.toml", spec));
-        (growth, model.requests().last().unwrap().to_string().len())
+        (growth(provider.project("").write("harness.toml", spec)), provider.requests().last().unwrap().body.len())
     });
 }
 
 #[test]
 fn a_trial_of_a_wrapped_agent_that_moves_its_cache_mark_takes_room_for_its_conversation_once() {
     assert_linear(|steps| {
-        let provider = Provider::new(|request, number| {
+        let provider = Provider::keeping(1, |request, number| {
             let step = request.body.matches("tool_result").count();
-            let call = json!({ "type": "tool_use", "id": format!("t{step}"), "name": "Bash", "input": { "command": noise(number, 32) } });
+            let call = json!({ "type": "tool_use", "id": format!("t{step}"), "name": "Bash", "input": { "command": format!("cat part-{number}") } });
             Sent::json(
                 200,
                 json!({ "id": "m", "content": [call], "stop_reason": "tool_use", "usage": { "input_tokens": 9, "output_tokens": 9 } }),

@@ -93,11 +93,7 @@ fn in_docker_too_an_installation_is_made_anew_after_a_kill() {
 #[test]
 fn a_failed_installation_and_an_agent_that_cannot_run_here_are_no_score() {
     let failing = Installer::new(1, &format!("{PER_PLATFORM}echo no such package; false; true"), "true");
-    failing.0.fails(
-        "run spec.toml --tasks tasks",
-        1,
-        &["no trial could run", "Stamper exits with 1", "no such package"],
-    );
+    failing.0.fails("run spec.toml --tasks tasks", 1, &["task `task-0`", "Stamper exits with 1", "no such package"]);
     let unfit =
         Installer::new(1, &format!("{PER_PLATFORM}echo 'echo too old; false' > self-test; chmod +x self-test"), "true");
     unfit.0.fails(

@@ -69,6 +69,12 @@ pub struct Provider {
 impl Provider {
     /// `script` gets each POST with its number, from 1.
     pub fn new(script: impl Fn(&Received, usize) -> Sent + Send + Sync + 'static) -> Self {
+        Self::keeping(usize::MAX, script)
+    }
+
+    /// As `new`, but only the last `bodies` requests keep their bodies. The tests of peak memory would count the
+    /// rest, since a process starts with its parent's peak.
+    pub fn keeping(bodies: usize, script: impl Fn(&Received, usize) -> Sent + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let provider = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), requests: Arc::default() };
         let shared = Arc::new((provider.requests.clone(), script));
@@ -80,6 +86,7 @@ impl Provider {
             let number = {
                 let mut requests = shared.0.lock().unwrap();
                 requests.push(request.clone());
+                requests.iter_mut().rev().skip(bodies).take(1).for_each(|earlier| earlier.body = String::new());
                 requests.len()
             };
             shared.1(&request, number).0.into_iter().try_for_each(|piece| stream.write_all(piece().as_bytes()))
@@ -126,7 +133,7 @@ fn read(stream: &TcpStream) -> std::io::Result<Received> {
 }
 
 /// `send PATH BODY [HEADERS]` leaves the reply on descriptor 3, `post` prints it, and `solve` does the task.
-const FUNCTIONS: &str = r#"
+pub const FUNCTIONS: &str = r#"
 send() {
     exec 3<>/dev/tcp/127.0.0.1/${ANTHROPIC_BASE_URL##*:}
     printf "POST /v1/$1 HTTP/1.0\r\n$3content-length: %s\r\n\r\n%s" ${#2} "$2" >&3
