@@ -20,6 +20,8 @@ AGENTS = [
 ]
 JOB = ["echo 7 > out.txt; ls out.txt", "cat nope; exit 3", "cat out.txt"]
 
+PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: patched\n+yes\n*** End Patch\nEND"
+
 # All that may differ between two runs of one job.
 VARYING = {
     "a UUID": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
@@ -83,7 +85,7 @@ def comparable(request):
 @pytest.mark.parametrize(("agent", "table"), AGENTS)
 def test_the_provider_receives_the_same_requests_with_the_gateway_as_without(tmp_path, agent, table):
     streams = agent != "mini-swe-agent"
-    job = JOB + [PING] * streams
+    job = JOB + [PING] * streams + [PATCH] * (agent == "codex")
     with provider(lambda _: job) as seen:
         init(tmp_path, agent, table, seen.url)
         result = work(tmp_path, "harness.toml", "through")
@@ -91,6 +93,7 @@ def test_the_provider_receives_the_same_requests_with_the_gateway_as_without(tmp
     assert len(seen.requests) == len(direct) == len(job) + 1 == result["model_calls"]["live"]
     for through, alone in zip(seen.requests, direct, strict=True):
         assert comparable(through) == comparable(alone)
+    assert result["accepted"] and (tmp_path / "through/patched").exists() == (agent == "codex")
     assert seen.early == early == streams, "the agent acts on a stream before its last event is sent"
     assert result["cost"] == sum(len(json.dumps(request["body"])) // 4 + 20 for request in seen.requests)
 
@@ -130,3 +133,11 @@ def test_it_does_its_job_through_another_api_and_the_reasoning_goes_back(tmp_pat
     last = json.dumps(seen.requests[-1]["body"])
     assert all(scripted.Turn(number, None, 0).signature in last for number in (1, 2, 3))
     assert "billing-header" not in last
+
+
+def test_mini_swe_agent_at_its_limit_on_steps_is_not_accepted(tmp_path):
+    with provider(lambda _: JOB) as seen:
+        init(tmp_path, *AGENTS[2], seen.url)
+        spec = tmp_path / "harness.toml"
+        spec.write_text(spec.read_text().replace("steps = [0,", "steps = [2,"))
+        assert not work(tmp_path, "harness.toml", "through")["accepted"]

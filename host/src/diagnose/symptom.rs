@@ -85,6 +85,9 @@ impl Symptom {
 
 fn in_trace<'a>(trial: &Trial, steps: &'a [Step]) -> (Cause, &'a str) {
     let (checks, work): (Vec<&Step>, Vec<&Step>) = steps.iter().partition(|step| step.is_check());
+    if let Some(refusal) = work.iter().rev().find_map(|step| step.agent.as_ref()?.refusal.as_deref()) {
+        return (Cause::NodeError, refusal);
+    }
     let last_words = work.last().map_or("", |step| step.output.text.as_str());
     // What ran before the first model call, such as a look around, is not the model's doing.
     let acting = work.iter().position(|step| !step.calls.is_empty()).unwrap_or(0);

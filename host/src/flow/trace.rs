@@ -60,6 +60,13 @@ pub struct CallTrace {
 pub struct AgentCall {
     /// Its position in its conversation.
     pub turn: u32,
+    /// How often the agent had sent the same request before.
+    pub repeats: u32,
+    /// How many replies the agent had had when it made this call, and when it got this one.
+    pub asked: u32,
+    pub heard: u32,
+    /// The milliseconds from the reply before to this one.
+    pub gap_ms: u32,
     /// The tokens from the cache that the trial itself could have put there.
     pub warm: u64,
     /// The agent had stopped waiting, or was out of time.
@@ -72,6 +79,8 @@ pub struct AgentCall {
 #[serde(default)]
 pub struct AgentTrace {
     pub timed_out: bool,
+    /// The provider's refusal on which it ended.
+    pub refusal: Option<String>,
     /// In a replay: how many of its requests differ in their text from the recorded ones, and where the first does.
     pub changed_calls: u32,
     pub first_change: Option<String>,

@@ -42,7 +42,7 @@ impl Omit {
         }
         Err(ModelError::Fatal(printable(&format!(
             "the agent's calls are translated for `{}`, and `{}` cannot be carried ({why}); turn that off in the \
-             agent, choose a model that speaks the agent's API, or to go on without it, add {lost:?} to `ignore` in \
+             agent, choose a model that speaks the agent's API, or, if the agent can work without it, add {lost:?} to `ignore` in \
              that model's table",
             config.name,
             lost.join("`, `"),

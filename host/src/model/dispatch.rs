@@ -154,8 +154,8 @@ impl Models {
         lock(&self.0.counts).live += 1;
         // These say nothing of the request, so the same call must not find them: the server may be mended by then.
         let is_passing = matches!(
-            (&job.ask, reply.failure),
-            (Ask::Probe, _) | (_, Some(Failure::Outage)) | (Ask::Agent(..), Some(Failure::Request))
+            (&job.ask, reply.failure.filter(|failure| reply.refused || *failure == Failure::Outage)),
+            (Ask::Probe, _) | (_, Some(Failure::Outage)) | (Ask::Agent(..), Some(Failure::Request | Failure::Policy))
         );
         let mut call = self.to_call(job, job.key.clone(), reply);
         if is_passing {

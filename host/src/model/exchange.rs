@@ -15,11 +15,15 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// Whether the reply holds `command`, of which a trace may have cut out the middle.
-    pub fn asks_for(&self, command: &str) -> bool {
-        let start = command.trim().split("[... ").next().unwrap_or_default();
-        let mut arguments = self.reply.tool_calls.iter().filter_map(|call| call.arguments["command"].as_str());
-        self.reply.text.contains(start) || arguments.any(|own| own.contains(start))
+    /// How many of the next `commands` of a trace the reply asked for: its one block, or one for each tool call.
+    pub fn count_asked<'a>(&self, commands: impl Iterator<Item = &'a str>) -> usize {
+        let is_asked = |command: &&str| {
+            // A trace cuts the middle out of a long one.
+            let start = command.trim().split("[... ").next().unwrap_or_default();
+            let mut arguments = self.reply.tool_calls.iter().filter_map(|call| call.arguments["command"].as_str());
+            self.reply.text.contains(start) || arguments.any(|own| own.contains(start))
+        };
+        commands.take(self.reply.tool_calls.len().max(1)).take_while(is_asked).count()
     }
 }
 

@@ -45,11 +45,11 @@ impl Price {
         }
         let Some(long) = &self.long else { return Ok(()) };
         // Most tokens of a long call are cached, so the input price in their place would be far off.
-        match [("cache_read", self.cache_read, long.cache_read), ("cache_write", self.cache_write, long.cache_write)]
-            .into_iter()
-            .find(|(_, own, tier)| own.is_some() && tier.is_none())
-        {
-            Some((name, ..)) => Err(format!("`{key}` has `{name}`, so `{key}.long` needs it too")),
+        let cached = |price: &Self| [price.cache_read, price.cache_write, price.cache_write_long];
+        let pairs = cached(self).into_iter().zip(cached(long));
+        let mut named = ["cache_read", "cache_write", "cache_write_long"].into_iter().zip(pairs);
+        match named.find(|(_, (own, tier))| own.is_some() && tier.is_none()) {
+            Some((name, _)) => Err(format!("`{key}` has `{name}`, so `{key}.long` needs it too")),
             None => long.validate(&format!("{key}.long"), true),
         }
     }

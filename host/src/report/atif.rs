@@ -67,8 +67,8 @@ impl Log {
         let own: Vec<&CommandTrace> = node.commands.iter().filter(|ran| ran.tool.is_none()).collect();
         let mut commands = &own[..];
         for exchange in node.calls.iter().filter_map(|traced| exchanges.get(&traced.key)) {
-            let asked = commands.iter().take_while(|ran| node.agent.is_none() && exchange.asks_for(&ran.command));
-            let (asked_for, rest) = commands.split_at(asked.count());
+            let ran = commands.iter().filter(|_| node.agent.is_none()).map(|ran| ran.command.as_str());
+            let (asked_for, rest) = commands.split_at(exchange.count_asked(ran));
             self.call(exchange, asked_for, &place);
             commands = rest;
         }

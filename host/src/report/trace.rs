@@ -44,7 +44,7 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
         Verdict::Failed => "failed".into(),
     }));
     let mut lines = vec![format!("  {} ({}): {}", step.id, step.uses, facts.join(", "))];
-    let mut commands = step.commands.iter().peekable();
+    let mut commands = step.commands.iter();
     for (traced, call) in step.calls.iter().filter_map(|traced| Some((traced, calls.get(&traced.key)?))) {
         // A tool's result stands with its command.
         let said = call.sent.iter().rfind(|message| matches!(message.role, Role::User | Role::Tool));
@@ -62,12 +62,12 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
         if label != "reply" || !reply.text.is_empty() || reply.tool_calls.is_empty() {
             lines.push(block(&label, &reply.text));
         }
-        let mut tools = if unheard { 0..0 } else { 0..reply.tool_calls.len() };
-        let mut is_its = |ran: &&CommandTrace| match step.agent {
-            Some(_) => ran.tool.is_some() && tools.next().is_some(),
-            None => call.asks_for(&ran.command),
+        let asked = match step.agent {
+            Some(_) if unheard => 0,
+            Some(_) => reply.tool_calls.len(),
+            None => call.count_asked(commands.clone().map(|ran| ran.command.as_str())),
         };
-        lines.extend(std::iter::from_fn(|| commands.next_if(&mut is_its)).flat_map(command_lines));
+        lines.extend(commands.by_ref().take(asked).flat_map(command_lines));
     }
     lines.extend(commands.flat_map(command_lines));
     lines.extend(step.notices.iter().map(|notice| block("notice", notice)));

@@ -44,8 +44,11 @@ fn the_study_and_bundle_of_format_2_open() {
     let project = unpacked("formats-2");
     let shown = project.json("show study");
     assert_eq!(shown["outcome"]["verdict"], "accepted");
-    let trace = project.text(&format!("show study {}/search/task-0/1", shown["outcome"]["baseline"].as_str().unwrap()));
-    assert!(trace.contains("ran: echo first step") && trace.contains("to default: exit 0"), "{trace}");
+    let [spec, task] = [&shown["outcome"]["baseline"], &shown["outcome"]["split"]["search"][0]].map(Value::as_str);
+    let trace = project.text(&format!("show study {}/search/{}/1", spec.unwrap(), task.unwrap()));
+    let label = |line: &str| Some(line.strip_prefix("    ")?.split_once(':')?.0.to_owned());
+    let step = ["to default", "reply", "ran", "exit 0"];
+    assert_eq!(Vec::from_iter(trace.lines().filter_map(label).take(12)), step.repeat(3), "{trace}");
     project.text("export study --tasks bundle/tasks --out anew");
     for bundle in ["bundle", "anew"] {
         assert_eq!(project.json(&format!("replay {bundle}"))["same"], true);

@@ -115,6 +115,65 @@ fn a_rate_limit_and_a_queue_take_none_of_an_agents_time_and_the_models_own_time_
 }
 
 #[test]
+fn nothing_reaches_an_agent_after_its_time_and_a_stream_of_keep_alives_is_an_outage() {
+    let second = || sleep(Duration::from_secs(1));
+    let provider = Provider::new(move |request, _| {
+        let pings = if request.body.contains("stalls") { 600 } else { 3 };
+        let late = (0..pings).fold(started(), |sent, _| sent.wait(second).event(json!({ "type": "ping" })));
+        ended(
+            late.event(json!({ "type": "content_block_start", "content_block": { "type": "tool_use" } })).wait(second),
+        )
+    });
+    for (word, timeout, status) in [("late", 60, "timeout"), ("stalls", 2, "missing")] {
+        let project = provider.project(&format!("provider = 'anthropic'\ntimeout_sec = {timeout}"));
+        project.write("tasks/task-0/task.toml", "[agent]\ntimeout_sec = 2");
+        let script = format!(r#"send messages '{{"stream": true, "{word}": 1}}'; grep -m1 tool_use <&3 && solve"#);
+        let (trial, _) = trial(&project, &script);
+        assert!(trial["status"] == status && trial["reward"] != 1.0, "{trial}");
+    }
+}
+
+#[test]
+fn a_helpers_call_that_still_waits_when_the_agent_is_done_costs_it_no_reward() {
+    let provider =
+        Provider::new(|request, _| if request.body.contains("tools") { Sent::retry_after(99) } else { Sent::says("") });
+    let script = r#"post chat/completions '{"tools": [{}]}' & sleep 0.5; post chat/completions "{$talk}" && solve"#;
+    assert_eq!(result(&trial(&provider.project(""), script).0), json!(["done", 1.0, 100]));
+}
+
+#[test]
+fn a_replay_gives_the_replies_in_their_recorded_order_since_an_agent_may_act_on_it() {
+    let provider = Provider::new(|request, _| {
+        sleep(Duration::from_millis(if request.body.contains("slow") { 1500 } else { 100 }));
+        Sent::says("")
+    });
+    let project = provider.project("[search]\nmoves = []\n[holdout]\nshare = 0.7");
+    let script = r#"
+        ask() { post chat/completions "{\"messages\": [{\"role\": \"user\", \"content\": \"$1\"}]}" > /dev/null; }
+        (sleep 0.3; ask helper; touch helped) & ask slow; [ -e helped ] && ask 'take it in' && solve"#;
+    project
+        .tasks(0..7)
+        .write("harness.toml", agent(script, ""))
+        .sh("$HARNEST optimize --out study; $HARNEST export study --out bundle");
+    assert!(project.read("bundle/trials.csv").contains(",1,300,"));
+    assert_eq!(project.json("replay bundle")["same"], true);
+}
+
+#[test]
+fn a_refusal_by_policy_of_the_first_call_is_no_score_and_a_later_one_is_named() {
+    let provider = Provider::new(|request, _| match request.body.contains("Go.") {
+        true => Sent::says(""),
+        false => Sent::refuses("flagged as against our usage policy"),
+    });
+    let (project, refused) = (provider.project(""), "post chat/completions {}");
+    let (first, _) = trial(&project, refused);
+    assert!(first["status"] == "missing" && first["note"].as_str().unwrap().contains("usage policy"), "{first}");
+    let (later, _) = trial(&project, &format!(r#"post chat/completions "{{$talk}}"; {refused}"#));
+    assert!(later["reward"] == 0.0 && later["notices"][0].as_str().unwrap().contains("usage policy"), "{later}");
+    assert!(project.text("show out --failures").contains("usage policy"));
+}
+
+#[test]
 fn a_stopped_process_takes_none_of_an_agents_time() {
     let provider = Provider::new(|_, _| Sent::says(""));
     let project = provider.project("");
@@ -140,15 +199,17 @@ fn abandoned_calls_side_conversations_and_timeouts_cost_the_same_in_a_replay_wha
             None => Sent::says("the work"),
         });
     let project = provider.project("[search]\nmoves = []\n[holdout]\nshare = 0.6");
-    project.tasks(0..9).sh("for task in tasks/*; do printf '[agent]\\ntimeout_sec = 3' >> $task/task.toml; done");
+    project.tasks(0..9).sh("for task in tasks/*; do printf '[agent]\\ntimeout_sec = 5' >> $task/task.toml; done");
     let script = r#"
         ask() { post chat/completions "{\"messages\": [{\"role\": \"user\", \"content\": \"$1 at $(date +%N)\"}]}"; }
         (send chat/completions '{"messages": [{"role": "assistant", "content": "slow"}]}'; sleep 0.3)
+        (send chat/completions '{"messages": [{"role": "user", "content": "slow, twice"}]}'; sleep 0.1)
+        post chat/completions '{"messages": [{"role": "user", "content": "slow, twice"}]}' | grep -q late || exit
         (sleep 0.$((RANDOM % 3)); ask 'Give a title' > title) & sleep 0.$((RANDOM % 3)); ask 'Do the task' > work; wait
         grep -q 'a title' title && grep -q 'the work' work && solve
         [[ $HARNEST_PROMPT = *word-[02468]* ]] || sleep 99"#;
     let study = project.write("harness.toml", agent(script, "")).json("optimize --out study");
-    assert_eq!(json!([study["candidates"][0]["quality"], study["candidates"][0]["cost"]]), json!([1.0, 300.0]));
+    assert_eq!(json!([study["candidates"][0]["quality"], study["candidates"][0]["cost"]]), json!([1.0, 500.0]));
     let (calls, trials) = (provider.requests().len(), study["split"]["search"].as_array().unwrap().len());
     project.text("export study --out bundle");
     assert!(project.read("bundle/trials.csv").contains("timeout"));

@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 /// Trials held at once, which bounds both memory and the wait for a first difference.
 const BATCH: usize = 2_000;
+const AGENTS_VARY: &str = "; if its agent takes another course each time, check the stored trials with --offline";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -153,7 +154,10 @@ impl Replayer<'_> {
             for key in batch.iter().filter(|stored| !stored.agents.is_empty()).map(Stored::key) {
                 self.found.add_changes(&key, &lab.db.runs(&key).await?);
             }
-            let differs = |(stored, replayed)| between_trials(stored, replayed, project.config.unit());
+            let differs = |(stored, replayed): (&Stored, _)| {
+                let hint = if stored.agents.is_empty() { "" } else { AGENTS_VARY };
+                between_trials(stored, replayed, project.config.unit()).map(|difference| difference + hint)
+            };
             same!(batch.iter().zip(&replayed).find_map(differs));
         }
         if out.is_some() {

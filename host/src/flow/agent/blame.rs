@@ -26,6 +26,8 @@ struct Trouble {
     alias: String,
     has_tools: bool,
     translated: bool,
+    /// The provider did not take the request at all.
+    refused: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -45,8 +47,14 @@ impl Course {
     pub fn replied(&mut self, alias: &str, request: &AgentRequest, reply: &Reply) {
         let words = reply.objection().unwrap_or_else(|| reply.text.clone());
         let (alias, has_tools, translated) = (alias.into(), request.has_tools, reply.wire.is_none());
-        self.trouble =
-            reply.failure.map(|failure| Trouble { failure: Some(failure), words, alias, has_tools, translated });
+        self.trouble = reply.failure.map(|failure| Trouble {
+            failure: Some(failure),
+            words,
+            alias,
+            has_tools,
+            translated,
+            refused: reply.refused,
+        });
         self.answered |= reply.failure.is_none();
         self.answered_with_tools |= reply.failure.is_none() && has_tools;
     }
@@ -54,12 +62,18 @@ impl Course {
     pub fn left_waiting(&mut self, alias: &str, request: &AgentRequest) {
         let words = "its call waited for its turn, or for the provider to recover".into();
         let (alias, has_tools) = (alias.into(), request.has_tools);
-        self.trouble = Some(Trouble { failure: None, words, alias, has_tools, translated: false });
+        self.trouble = Some(Trouble { failure: None, words, alias, has_tools, translated: false, refused: false });
+    }
+
+    /// The provider's words, if the last call was refused or blocked.
+    pub fn refusal(&self) -> Option<String> {
+        let refused = self.trouble.as_ref().filter(|last| last.failure.is_some_and(|kind| kind != Failure::Outage));
+        refused.map(|last| last.words.clone())
     }
 
     /// `has_run` is whether an agent has worked in this trial before, and so may have broken what it needs.
     pub fn blame(&self, ended: &Executed, has_run: bool) -> Blame {
-        let Some(Trouble { failure, words, alias, has_tools, translated }) = &self.trouble else {
+        let Some(Trouble { failure, words, alias, has_tools, translated, refused }) = &self.trouble else {
             let failed = ended.exit_code != 0 && !ended.timed_out;
             return match self.calls == 0 && !has_run && (failed || self.unanswerable.is_some()) {
                 true => Blame::SetUp(self.never_called(ended)),
@@ -72,6 +86,10 @@ impl Course {
             // An agent that has done its work may leave a call for a title or the like behind.
             None if ended.exit_code == 0 && !has_tools && self.answered => Blame::Agent,
             None | Some(Failure::Outage) => Blame::Outside(format!("the agent gave up after {words}")),
+            // It has done nothing yet that a score could be about.
+            Some(Failure::Policy) if never_answered && *refused => {
+                Blame::Outside(format!("the provider refuses the agent's first call: {words}"))
+            }
             Some(Failure::Policy) => Blame::Blocked(words.clone()),
             Some(Failure::Overflow) if never_answered && *has_tools => {
                 refuses("its prompt and tools alone must fit the model, with the tokens that it asks for")
@@ -87,6 +105,10 @@ impl Course {
 
     fn never_called(&self, ended: &Executed) -> String {
         let asked = self.unanswerable.as_ref().map_or(String::new(), |asked| format!("\nIt asked for {asked}."));
+        let asked = match ended.stderr.contains("Argument list too long") {
+            true => format!("{asked}\nFor so long a prompt, have it read $HARNEST_PROMPT_FILE."),
+            false => asked,
+        };
         let output = clip(format!("{}{}", ended.stdout, ended.stderr).trim(), 2_000);
         format!(
             "the agent exits with {} before any model call, so it does not start here; correct its `command` or \

@@ -1,26 +1,27 @@
 //! Answers what an agent asks: refuses what must not be passed on, and meters the rest.
 
 use super::http::{Asked, error};
-use super::script::first_change;
 use super::{Agent, State};
 use crate::flow::scope::Halt;
 use crate::flow::trace::AgentCall;
 use crate::model::agent::{AgentRequest, Outlet};
-use crate::model::{Answer, Call, ModelError, Models};
+use crate::model::{Answer, Failure, ModelError};
 use crate::score::Unit;
 use crate::text::{clip, printable, seed_of};
 use serde_json::json;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 const MAX_CALLS: usize = 5_000;
 /// Clients give up at once on this status, and try again on most others.
 const STOP: u16 = 401;
+const NEVER_HEARD: &str = "when this trial was recorded, the agent had no reply to this call";
 
 /// What came of a request.
-enum Outcome {
-    /// With the tokens of the cache that count as the trial's own, if a replay says.
-    Answered(Box<Answer>, Option<u64>),
+pub(super) enum Outcome {
+    /// In a replay, with what was recorded of it.
+    Answered(Box<Answer>, Option<AgentCall>),
     /// The agent went before it was sent, or sent again.
     Withdrawn,
     /// In a replay: when it was recorded, the agent did not wait for its reply, or was out of time.
@@ -69,8 +70,14 @@ impl Agent<'_> {
         let (scope, alias) = (self.scope, self.mapped(&request).unwrap_or(self.alias));
         self.state().steps.add_results(&request);
         self.admit(&request, alias)?;
-        let (asked_at, began) = (Instant::now(), self.state().clock.wait(Instant::now()));
-        let mut outcome = std::pin::pin!(self.outcome(&request, alias, &outlet));
+        let (asked_at, heard_before, began) = {
+            let State { clock, heard, .. } = &mut *self.state();
+            (Instant::now(), *heard, clock.wait(Instant::now()))
+        };
+        outlet.allow(Duration::try_from_secs_f64(self.limit - began).unwrap_or_default(), self.overran.clone());
+        let repeats =
+            *scope.record().requests.entry(request.digest.clone()).and_modify(|count| *count += 1).or_default();
+        let mut outcome = std::pin::pin!(self.outcome(&request, alias, repeats, &outlet));
         let in_time = tokio::select! {
             biased;
             outcome = &mut outcome => Some(outcome),
@@ -82,38 +89,45 @@ impl Agent<'_> {
             Some(outcome) => outcome,
             None => outcome.await,
         };
-        let (answer, warm) = match outcome.map_err(|error| scope.halt(error.into()))? {
-            Outcome::Answered(answer, warm) => (answer, warm),
-            Outcome::Withdrawn => {
+        // An agent that has had another reply since did not give up on this one.
+        let is_latest = self.state().heard == heard_before;
+        let (answer, recorded) = match outcome.map_err(|error| scope.halt(error.into()))? {
+            Outcome::Answered(answer, recorded) => (answer, recorded),
+            Outcome::Withdrawn if is_latest => {
                 self.state().course.left_waiting(alias, &request);
                 return Ok(());
             }
-            Outcome::Unheard if self.is_out_of_time() => {
-                outlet.closed().await;
-                return Ok(());
-            }
-            Outcome::Unheard => {
-                outlet
-                    .clone()
-                    .answer(400, &error("when this trial was recorded, the agent never had a reply to this call"));
+            Outcome::Withdrawn | Outcome::Unheard => {
+                match self.is_out_of_time() {
+                    true => outlet.closed().await,
+                    false => outlet.clone().answer(503, &error(NEVER_HEARD)),
+                }
                 return Ok(());
             }
         };
 
         let reply = &answer.reply;
         self.state().clock.count_call(began, waited.map_or(reply.seconds, |waited| waited.min(reply.seconds)));
-        // A replay hears all that its recording did.
-        let unheard = warm.is_none() && (outlet.is_closed() || self.is_out_of_time());
-        let warm = warm.unwrap_or_else(|| scope.warm_tokens(alias).min(reply.usage.cache_read));
-        scope.meter_call(alias, answer.key.clone(), reply, Some(AgentCall { turn: request.turn, warm, unheard }));
-        if unheard {
+        let call = recorded.unwrap_or_else(|| {
+            let unheard = outlet.is_closed() || self.is_out_of_time();
+            let warm = scope.warm_tokens(alias).min(reply.usage.cache_read);
+            let State { heard, heard_at, .. } = *self.state();
+            let gap_ms = heard_at.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
+            AgentCall { turn: request.turn, repeats, asked: heard_before, heard, gap_ms, warm, unheard }
+        });
+        scope.meter_call(alias, answer.key.clone(), reply, Some(call));
+        if call.unheard {
+            if is_latest && reply.failure == Some(Failure::Outage) && !self.overran.load(Relaxed) {
+                self.state().course.replied(alias, &request, reply);
+            }
             // One that is out of time waits until it is stopped, and does not see a failure to act on.
             outlet.closed().await;
         } else {
             self.thoughts.keep(reply);
-            let State { course, steps, .. } = &mut *self.state();
+            let State { course, steps, heard, heard_at, .. } = &mut *self.state();
             course.replied(alias, &request, reply);
             steps.add_calls(reply);
+            (*heard, *heard_at) = (*heard + 1, Instant::now());
             outlet.clone().finish(&request, &answer.key, reply);
         }
         Ok(())
@@ -162,14 +176,18 @@ impl Agent<'_> {
         Ok(())
     }
 
-    async fn outcome(&self, request: &Arc<AgentRequest>, alias: &str, outlet: &Outlet) -> Result<Outcome, ModelError> {
+    async fn outcome(
+        &self,
+        request: &Arc<AgentRequest>,
+        alias: &str,
+        repeats: u32,
+        outlet: &Outlet,
+    ) -> Result<Outcome, ModelError> {
         let (scope, models) = (self.scope, &self.scope.context.models);
         // Calls that race each other come in any order, so no count of them all may go into a seed.
-        let repeats =
-            *scope.record().requests.entry(request.digest.clone()).and_modify(|count| *count += 1).or_default();
         let seed = seed_of(&(scope.seed(), request.turn, repeats));
         if self.state().script.is_some() {
-            return self.replay(request, &models.key_for(alias, request, seed)?).await;
+            return self.replay(request, repeats, &models.key_for(alias, request, seed)?, outlet).await;
         }
         match models.serve(&scope.history(), alias, (request, outlet), seed).await {
             Ok(Some(answer)) => Ok(Outcome::Answered(Box::new(answer), None)),
@@ -177,51 +195,5 @@ impl Agent<'_> {
             Err(ModelError::Unavailable(_)) if outlet.is_closed() => Ok(Outcome::Withdrawn),
             Err(error) => Err(error),
         }
-    }
-
-    async fn replay(&self, request: &AgentRequest, key: &str) -> Result<Outcome, ModelError> {
-        let (models, history) = (&self.scope.context.models, self.scope.history());
-        let packed = history.pack(&request.body);
-        let found = {
-            let State { script, trace, ended, .. } = &mut *self.state();
-            let script = script.as_mut().expect("this is a replay");
-            let found = script.take(models, request.turn, key, &packed)?;
-            let change = found
-                .as_ref()
-                .filter(|(line, _)| line.key != key)
-                .and_then(|(_, call)| first_change(&call.packed, &packed));
-            trace.changed_calls += u32::from(change.is_some());
-            trace.first_change = trace.first_change.take().or(change);
-            let was_asked = script.calls.iter().any(|line| line.call.turn == request.turn);
-            *ended |= found.is_none() && script.timed_out && !script.has_more_to_hear();
-            if found.is_none() && (was_asked || *ended) {
-                return Ok(Outcome::Unheard);
-            }
-            found
-        };
-        let Some((line, recorded)) = found else {
-            // With those, the trial may be out of money, as it was when it was recorded.
-            drop(self.meter_unheard().await);
-            return if self.scope.check_allowance().is_err() {
-                Ok(Outcome::Unheard)
-            } else {
-                Err(Models::not_recorded())
-            };
-        };
-        history.add(&line.key, request.body.clone(), packed.after.as_deref());
-        let answer = models.reuse(Call { packed, ..recorded }).await?;
-        Ok(Outcome::Answered(Box::new(answer), Some(line.call.warm)))
-    }
-
-    /// In a replay, counts the calls that the agent had abandoned.
-    pub(super) async fn meter_unheard(&self) -> Result<(), Halt> {
-        let (scope, models) = (self.scope, &self.scope.context.models);
-        let unheard = self.state().script.as_mut().map(|script| script.take_unheard()).unwrap_or_default();
-        for line in unheard {
-            let answer = async { models.reuse(models.recorded(&line.key)?).await };
-            let answer = answer.await.map_err(|error| scope.halt(error.into()))?;
-            scope.meter_call(&line.model, answer.key, &answer.reply, Some(line.call));
-        }
-        Ok(())
     }
 }

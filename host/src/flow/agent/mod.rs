@@ -5,6 +5,7 @@ mod calls;
 mod clock;
 mod http;
 mod names;
+mod replay;
 mod script;
 mod steps;
 
@@ -20,7 +21,8 @@ use blame::{Blame, Course};
 use clock::{Clock, TICK};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -35,6 +37,8 @@ struct Agent<'a> {
     map: &'a ModelMap,
     /// The seconds that it has.
     limit: f64,
+    /// A reply was still coming when those had passed.
+    overran: Arc<AtomicBool>,
     thoughts: KeptThoughts,
     state: Mutex<State>,
 }
@@ -42,6 +46,9 @@ struct Agent<'a> {
 struct State {
     clock: Clock,
     course: Course,
+    /// How many replies it has had, and when the last came.
+    heard: u32,
+    heard_at: Instant,
     steps: steps::Steps,
     unmapped: names::Unmapped,
     /// In a replay.
@@ -124,16 +131,33 @@ fn variables(model: &ModelConfig, port: u16) -> String {
 
 impl<'a> Agent<'a> {
     fn new(scope: &'a Scope, alias: &'a str, map: &'a ModelMap, limit: f64) -> Self {
+        let trace = scope.record().step.agent.take().unwrap_or_default();
         let state = State {
             clock: Clock::new(Instant::now()),
             course: Course::default(),
+            heard: scope
+                .record()
+                .step
+                .calls
+                .iter()
+                .filter(|traced| traced.agent.is_some_and(|call| !call.unheard))
+                .count() as u32,
+            heard_at: Instant::now(),
             steps: Default::default(),
             unmapped: Default::default(),
             script: scope.context.memory().scripts.remove(&(scope.attempt, scope.id.clone())),
-            trace: scope.record().step.agent.take().unwrap_or_default(),
+            trace,
             ended: false,
         };
-        Self { scope, alias, map, limit, thoughts: KeptThoughts::default(), state: Mutex::new(state) }
+        Self {
+            scope,
+            alias,
+            map,
+            limit,
+            overran: Arc::default(),
+            thoughts: KeptThoughts::default(),
+            state: Mutex::new(state),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -152,6 +176,7 @@ impl<'a> Agent<'a> {
         let used = clock.read(Instant::now());
         // No two runs take the same, so a replay gets to its last call unless it is slow by itself.
         *ended |= if script.as_ref().is_some_and(Script::has_more_to_hear) { clock.own } else { used } >= self.limit;
+        *ended |= self.overran.load(Relaxed);
         *ended
     }
 
@@ -171,6 +196,10 @@ impl<'a> Agent<'a> {
         let used = if ended.timed_out && scope.record().halt.is_none() { self.limit } else { state.clock.used };
         scope.record().step.seconds += used - state.clock.own;
         state.trace.timed_out |= ended.timed_out;
+        state.trace.refusal = state.course.refusal();
+        if let Some(refusal) = &state.trace.refusal {
+            scope.notice(format!("An agent ended on a refusal, and its trial is graded as it stands: {refusal}"));
+        }
         scope.record().step.agent = Some(std::mem::take(&mut state.trace));
         state.unmapped.notices(self.alias, name).into_iter().for_each(|notice| scope.notice(notice));
 

@@ -21,6 +21,9 @@ pub struct Script {
     pub node: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
+    /// The agent waited for several at once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overlaps: bool,
     /// In a replay, those that are still to come.
     pub calls: Vec<Line>,
 }
@@ -43,7 +46,9 @@ impl Script {
                     Some(Line { key: traced.key.clone(), model: traced.model.clone(), call: traced.agent? })
                 });
                 let timed_out = step.agent.as_ref()?.timed_out;
-                Some(Self { attempt: run.attempt, node: step.id.clone(), timed_out, calls: calls.collect() })
+                let calls: Vec<Line> = calls.collect();
+                let overlaps = calls.iter().any(|line| line.call.asked != line.call.heard);
+                Some(Self { attempt: run.attempt, node: step.id.clone(), timed_out, overlaps, calls })
             });
             steps.collect()
         };
@@ -54,17 +59,26 @@ impl Script {
         self.calls.iter().any(|line| !line.call.unheard)
     }
 
-    /// Takes out the call that a request stands for. `key` is the request's own, and `packed` what it adds.
+    /// Whether every call has come that was under way when `line` had its reply.
+    pub fn has_asked_all_before(&self, line: &Line) -> bool {
+        self.calls.iter().all(|other| other.call.unheard || other.call.asked > line.call.heard)
+    }
+
+    /// The call that a request stands for, taken out unless the agent had abandoned it. `key` is the request's own, and `packed` what it adds.
     /// Of several conversations at that position, it is the one whose words are most alike.
     pub fn take(
         &mut self,
         models: &Models,
-        turn: u32,
+        (turn, repeats): (u32, u32),
         key: &str,
         packed: &Packed,
     ) -> Result<Option<(Line, Call)>, ModelError> {
-        let fits = |index: &usize| self.calls[*index].call.turn == turn && !self.calls[*index].call.unheard;
+        let fits = |index: &usize| self.calls[*index].call.turn == turn;
         let mut candidates: Vec<usize> = (0..self.calls.len()).filter(fits).collect();
+        let is_same_try = |index: &usize| self.calls[*index].call.repeats == repeats;
+        if candidates.iter().any(is_same_try) {
+            candidates.retain(is_same_try);
+        }
         if let Some(same) = candidates.iter().find(|index| self.calls[**index].key == key) {
             candidates = vec![*same];
         }
@@ -78,7 +92,9 @@ impl Script {
                 best = Some((likeness, index, call));
             }
         }
-        Ok(best.map(|(_, index, call)| (self.calls.remove(index), call)))
+        let Some((_, index, call)) = best else { return Ok(None) };
+        let line = if self.calls[index].call.unheard { self.calls[index].clone() } else { self.calls.remove(index) };
+        Ok(Some((line, call)))
     }
 
     /// Takes out the calls whose replies the agent did not wait for. They were paid for all the same.
@@ -87,11 +103,10 @@ impl Script {
     }
 }
 
-/// Those with a digit are left out, since most are ids and timings.
+/// The ids of earlier replies are among them, and are the same in a replay.
 fn words(packed: &Packed) -> HashSet<String> {
     let text = serde_json::json!(packed.request).to_string();
-    let words = text.split(|c: char| !c.is_alphanumeric());
-    words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).map(String::from).collect()
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from).collect()
 }
 
 /// The first line of text in which a request differs from the recorded one, in words.

@@ -5,7 +5,9 @@ use crate::model::flight::lock;
 use crate::model::{Failure, Reply, Wire};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::Value;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 /// The headers of a provider's reply that an agent gets.
@@ -40,6 +42,15 @@ struct State {
     /// The end of the reply, or all of it.
     held: String,
     failure: Option<String>,
+    /// How long a try may take, and the flag to raise if a reply goes on after that.
+    allowed: Option<(Duration, Arc<AtomicBool>)>,
+    tried_at: Option<Instant>,
+}
+
+impl State {
+    fn is_overdue(&self) -> bool {
+        self.allowed.as_ref().zip(self.tried_at).is_some_and(|((allowed, _), tried_at)| tried_at.elapsed() >= *allowed)
+    }
 }
 
 impl Outlet {
@@ -57,15 +68,30 @@ impl Outlet {
         self.pieces.is_closed()
     }
 
-    /// The provider has taken the request. An earlier try's bytes, none of which were sent, are dropped.
-    pub(in crate::model) fn begin(&self, headers: &HeaderMap) {
-        let passed = headers.iter().filter(|(name, _)| PASSED.contains(&name.as_str()));
-        let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
-        *lock(&self.state) = State { headers, ..State::default() };
+    /// The agent has this much time left. Nothing that a stream says later reaches it, and `overran` is then set.
+    pub fn allow(&self, time: Duration, overran: Arc<AtomicBool>) {
+        lock(&self.state).allowed = Some((time, overran));
     }
 
-    pub(in crate::model) fn send(&self, bytes: String) {
-        self.emit(&mut lock(&self.state), 200, false, bytes);
+    /// Whether the agent has time to wait, and does.
+    pub(in crate::model) fn is_patient(&self) -> bool {
+        !self.is_closed() && !lock(&self.state).is_overdue()
+    }
+
+    /// The provider has taken the request that was sent at `tried_at`. An earlier try's bytes, none of which were sent, are dropped.
+    pub(in crate::model) fn begin(&self, headers: &HeaderMap, tried_at: Instant) {
+        let passed = headers.iter().filter(|(name, _)| PASSED.contains(&name.as_str()));
+        let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut state = lock(&self.state);
+        *state = State { headers, allowed: state.allowed.take(), tried_at: Some(tried_at), ..State::default() };
+    }
+
+    pub(in crate::model) fn send(&self, event: String, is_keep_alive: bool) {
+        let mut state = lock(&self.state);
+        match state.allowed.as_ref().filter(|_| state.is_overdue() && !is_keep_alive) {
+            Some((_, overran)) => overran.store(true, Relaxed),
+            None => self.emit(&mut state, 200, false, event),
+        }
     }
 
     /// Keeps bytes back until [`Self::finish`].

@@ -1,7 +1,7 @@
 //! Passes an agent's call to a server of the same API, and the reply back as it arrives.
 
 use super::fault::{Fault, wait_before};
-use super::receive::Received;
+use super::receive::{Received, is_keep_alive};
 use super::server::Failed;
 use super::{Remote, charge_if_billed};
 use crate::model::agent::{AgentRequest, Outlet};
@@ -100,7 +100,7 @@ impl Remote {
         let mut passed = String::new();
         let received = async {
             let response = server.send(post.body(request.bytes_for(&server.config.name, adds_usage))).await?;
-            outlet.begin(response.headers());
+            outlet.begin(response.headers(), started);
             let pass = |event: String, json: &Value, progress: &Progress| {
                 // An agent that did not ask for it may not expect a chunk with no choice.
                 let is_ours = adds_usage && json["choices"] == Value::Array(Vec::new()) && json["usage"].is_object();
@@ -110,14 +110,14 @@ impl Remote {
                     _ if is_ours || is_padding => {}
                     Progress::More => {
                         passed += &event;
-                        outlet.send(event);
+                        outlet.send(event, is_keep_alive(json));
                     }
                     // It waits until the call is stored, since the agent's next call builds on it.
                     Progress::Ending | Progress::Ended => outlet.hold(&event),
                     Progress::Failed(_) => outlet.hold_failure(json, event),
                 }
             };
-            server.receive(Protocol::Api(api), response, pass).await
+            server.receive(Protocol::Api(api), response, pass, || outlet.is_patient()).await
         };
         let Received { mut whole, reply, failed, text } = match received.await {
             Ok(received) => received,

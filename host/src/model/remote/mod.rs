@@ -163,7 +163,7 @@ impl Remote {
         let post = server.post(&protocol.path(&server.config.name), "", &Default::default(), false);
         let received = async {
             let response = server.send(post.body(protocol.write_request(request, &target).to_string())).await?;
-            server.receive(protocol, response, |_, _, _| {}).await
+            server.receive(protocol, response, |_, _, _| {}, || false).await
         };
         Ok(match received.await {
             Ok(Received { reply: Some(reply), failed: None, .. }) => Ok(reply),

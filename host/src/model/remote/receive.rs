@@ -4,6 +4,7 @@ use super::server::{Failed, Server, content_type};
 use crate::model::api::{Api, End, Event, Progress, Protocol, RawReply, Splitter};
 use reqwest::Response;
 use serde_json::Value;
+use std::time::Instant;
 
 /// What came of a request that the server took.
 pub struct Received {
@@ -16,17 +17,24 @@ pub struct Received {
     pub text: Option<String>,
 }
 
+/// A comment has no JSON.
+pub fn is_keep_alive(event: &Value) -> bool {
+    event.is_null() || event["type"] == "ping" || event["type"] == "keepalive"
+}
+
 impl Server {
-    /// `pass` gets each event of a stream as it arrives, with its JSON and what it means.
+    /// `pass` gets each event of a stream as it arrives, with its JSON and what it means. Keep-alives alone may go
+    /// on for longer than `timeout_sec`, as they do while a model thinks, only while the caller `is_patient`.
     pub async fn receive(
         &self,
         protocol: Protocol,
         response: Response,
         pass: impl FnMut(String, &Value, &Progress),
+        is_patient: impl Fn() -> bool,
     ) -> Result<Received, Failed> {
         let (text, whole, failed) = match protocol {
             Protocol::Api(api) if content_type(&response).starts_with("text/event-stream") => {
-                let (whole, failed) = self.stream(api, response, pass).await;
+                let (whole, failed) = self.stream(api, response, pass, is_patient).await;
                 (None, whole, failed)
             }
             _ => {
@@ -53,9 +61,10 @@ impl Server {
         api: Api,
         mut response: Response,
         mut pass: impl FnMut(String, &Value, &Progress),
+        is_patient: impl Fn() -> bool,
     ) -> (Value, Option<Failed>) {
         let (mut splitter, mut assembler) = (Splitter::default(), api.assembler());
-        let (mut read, mut progress) = (0, Progress::More);
+        let (mut read, mut progress, mut spoke_at) = (0, Progress::More, Instant::now());
         let failed = 'reading: loop {
             let chunk = self.chunk(&mut response, &mut read).await;
             let events = match &chunk {
@@ -71,6 +80,9 @@ impl Server {
                 } else if !data.is_empty() {
                     progress = assembler.add(&json);
                 }
+                if !is_keep_alive(&json) {
+                    spoke_at = Instant::now();
+                }
                 pass(event.0, &json, &progress);
                 match &progress {
                     Progress::Ended => break 'reading None,
@@ -79,6 +91,9 @@ impl Server {
                 }
             }
             match chunk {
+                Ok(Some(_)) if spoke_at.elapsed() > self.config.timeout() && !is_patient() => {
+                    break Some(Failed::passing("nothing but keep-alives came in time (`timeout_sec`)".into()));
+                }
                 Ok(Some(_)) => {}
                 Ok(None) if progress == Progress::Ending => break None,
                 Ok(None) => break Some(Failed::passing("the stream ended before the reply did".into())),
