@@ -7,6 +7,7 @@ from pathlib import Path
 
 import provider as scripted
 import pytest
+from harbor.models.trajectories import Trajectory
 from loopback import run, solution, write_tasks
 from provider import PING, provider
 
@@ -100,6 +101,9 @@ def test_the_provider_receives_the_same_requests_with_the_gateway_as_without(tmp
     trace = json.loads(run(tmp_path, "harnest", "show", result["out"], "workspace", "--json"))["runs"][0]["trace"]
     failed = [command for command in trace[0]["commands"] if "cat nope" in command["command"]]
     assert len(failed) == 1 and "No such file" in failed[0]["output"] and failed[0]["tool"]
+    atif = Trajectory.model_validate_json(run(tmp_path, "harnest", "show", result["out"], "workspace", "--atif"))
+    (step,) = [step for step in atif.steps if "cat nope" in str(step.tool_calls) and step.llm_call_count]
+    assert "No such file" in step.observation.results[0].content
 
 
 @pytest.mark.parametrize(("agent", "table"), AGENTS[:3])

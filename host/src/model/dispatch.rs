@@ -23,7 +23,7 @@ pub(super) struct Job {
 }
 
 pub(super) enum Ask {
-    Plugin(Request),
+    Plugin(Box<Request>),
     Agent(Arc<AgentRequest>, Outlet),
     /// A plain request, to see whether the server takes any.
     Probe,

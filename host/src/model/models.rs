@@ -142,8 +142,13 @@ impl Models {
         check_request(request).map_err(|problem| ModelError::Refused(problem.into()))?;
         let key = key_of(&config.identity(), seed, request);
         let body = Body::of(request);
-        let job =
-            |packed| Job { alias: alias.into(), key: key.clone(), seed, packed, ask: Ask::Plugin(request.clone()) };
+        let job = |packed| Job {
+            alias: alias.into(),
+            key: key.clone(),
+            seed,
+            packed,
+            ask: Ask::Plugin(request.clone().into()),
+        };
         let answer = self.share(&key, history, body, job).await?.ok_or_else(|| self.crashed(alias))?;
         if answer.reply.refused { Err(ModelError::Refused(answer.reply.text)) } else { Ok(answer) }
     }

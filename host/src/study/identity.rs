@@ -28,6 +28,9 @@ impl Identity {
         }
         for (name, model) in &config.models {
             identity.add(format!("model `{name}`"), &(model.identity(), &model.usd_per_million));
+            if !model.usd_per_use.is_empty() {
+                identity.add(format!("model `{name}`"), &model.usd_per_use);
+            }
         }
         let (built_in, loaded): (Vec<_>, Vec<_>) = registry.all().iter().partition(|plugin| plugin.built_in);
         identity.add("the built-in plugins", &built_in.iter().map(|plugin| plugin.digest()).collect::<BTreeSet<_>>());

@@ -40,7 +40,7 @@ fn in_the_providers_own_api_only_the_key_and_the_models_name_differ_and_the_repl
     // The stream ends only once the agent has read its start, and has said so by counting tokens.
     let provider = Provider::new(move |request, _| {
         let both = both.clone();
-        let meet = move || drop(both.wait());
+        let meet = move || _ = both.wait();
         match request.head.contains("count_tokens") {
             true => Sent::json(200, json!({ "input_tokens": 4242 })).wait(meet),
             false => ended(started().wait(meet)),

@@ -82,7 +82,7 @@ impl Script {
         if let Some(same) = candidates.iter().find(|index| self.calls[**index].key == key) {
             candidates = vec![*same];
         }
-        let own = (candidates.len() > 1).then(|| words(packed)).unwrap_or_default();
+        let own = if candidates.len() > 1 { words(packed) } else { HashSet::new() };
         let mut best: Option<(f64, usize, Call)> = None;
         for index in candidates.into_iter().take(MAX_COMPARED) {
             let call = models.recorded(&self.calls[index].key)?;
