@@ -7,6 +7,7 @@ The provider is a script that answers at once. One client calls it directly, thr
 import http.client
 import json
 import os
+import secrets
 import socket
 import statistics
 import subprocess
@@ -22,6 +23,8 @@ REQUEST_BYTES = 200_000
 ROUNDS, CALLS, WARM_UP = 5, 100, 10
 #: Each API's path, with the provider as harnest's config and LiteLLM name it.
 APIS = {"chat/completions": "openai", "responses": "openai", "messages": "anthropic"}
+#: LiteLLM needs one. All three ways get it.
+KEY = f"sk-{secrets.token_hex(24)}"
 
 
 def request(path: str, number: int) -> bytes:
@@ -39,10 +42,11 @@ def request(path: str, number: int) -> bytes:
 def measure(port: int, path: str) -> list[float]:
     """The median milliseconds to the reply's first byte, and to its last."""
     connection, times = http.client.HTTPConnection("127.0.0.1", port), []
+    headers = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
     for number in range(WARM_UP + CALLS):
         body = request(path, number)
         started = time.perf_counter()
-        connection.request("POST", f"/v1/{path}", body, {"content-type": "application/json"})
+        connection.request("POST", f"/v1/{path}", body, headers)
         reply = connection.getresponse()
         text = reply.read(1)
         first = time.perf_counter()
@@ -65,6 +69,7 @@ def litellm(program: str, url: str, folder: Path) -> Iterator[int]:
         port = free.getsockname()[1]
     flags = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
     env = {**os.environ, "LITELLM_LOCAL_MODEL_COST_MAP": "true", "LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION"}
+    env["LITELLM_MASTER_KEY"] = KEY
     with subprocess.Popen([program, *flags], cwd=folder, env=env, stdout=subprocess.DEVNULL) as proxy:
         try:
             while proxy.poll() is None:
@@ -94,7 +99,7 @@ def main(harnest: str, proxy: str) -> None:
     from loopback import write_tasks
     from provider import provider
 
-    print("| API | direct | harnest adds | LiteLLM adds | ratio | to the first byte: harnest | LiteLLM |")
+    print("| API | direct | harnest adds | LiteLLM adds | ratio | to the first byte: harnest adds | LiteLLM adds |")
     print("|---|---|---|---|---|---|---|")
     with (
         tempfile.TemporaryDirectory() as name,
