@@ -152,13 +152,15 @@ async fn no_reasoning_is_asked_for_and_a_model_that_reasons_all_the_same_is_repo
 #[tokio::test]
 async fn a_long_context_a_long_lived_cache_and_the_providers_own_tools_have_their_prices() {
     let prices = "usd_per_use = { web_search = 7 }\n[usd_per_million]\ninput = 1e6\noutput = 2e6\ncache_write = 3e6\n\
-                  cache_write_long = 5e6\nlong = { above = 100, input = 1e7, output = 2e7, cache_write = 3e7 }";
+                  cache_write_long = 5e6\n[usd_per_million.long]\nabove = 100\ninput = 1e7\noutput = 2e7\n\
+                  cache_write = 3e7\ncache_write_long = 5e7";
     let written = json!({"cache_creation_input_tokens": 30, "cache_creation": {"ephemeral_1h_input_tokens": 10}});
     let compacted = json!({"iterations": [{"type": "compaction", "input_tokens": 5, "output_tokens": 5}, {"type": "message", "input_tokens": 9}]});
     for (input, mut usage, usd) in [
         (100, json!({}), 102.0),
         (101, json!({}), 1030.0),
-        (10, written, 10.0 + 2.0 + 60.0 + 50.0),
+        (10, written.clone(), 10.0 + 2.0 + 60.0 + 50.0),
+        (80, written, 800.0 + 20.0 + 600.0 + 500.0),
         (10, json!({"server_tool_use": {"web_search_requests": 2}}), 26.0),
         (10, compacted, 27.0),
     ] {
