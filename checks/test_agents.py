@@ -51,11 +51,13 @@ def init(project, agent, table, url, tasks=1, more=""):
     (project / "harnest.toml").write_text(config)
 
 
-def work(project, spec, folder):
+def work(project, spec, folder, accepted=True):
     (project / folder).mkdir()
     flags = ["--workspace", folder, "--instruction", "Write 7 to out.txt.", "--apply", "--json"]
     result = json.loads(run(project, "harnest", "run", spec, *flags))
-    assert (project / folder / "out.txt").read_text() == "7\n", result
+    written = [path.read_text() for path in (project / folder).glob("out.txt")]
+    assert written == (["7\n"] if accepted else []), result
+    assert result["accepted"] == accepted, result
     return result
 
 
@@ -132,7 +134,7 @@ def test_it_gets_past_a_broken_stream_and_its_bundle_replays_with_no_live_call(t
 def test_it_does_its_job_through_another_api_and_the_reasoning_goes_back(tmp_path, agent, table, path):
     with provider(lambda _: JOB) as seen:
         init(tmp_path, agent, table, seen.url)
-        assert work(tmp_path, "harness.toml", "through")["accepted"]
+        work(tmp_path, "harness.toml", "through")
     assert [request["path"] for request in seen.requests] == [path] * 4
     last = json.dumps(seen.requests[-1]["body"])
     assert all(scripted.Turn(number, None, 0).signature in last for number in (1, 2, 3))
@@ -144,4 +146,5 @@ def test_mini_swe_agent_at_its_limit_on_steps_is_not_accepted(tmp_path):
         init(tmp_path, *AGENTS[2], seen.url)
         spec = tmp_path / "harness.toml"
         spec.write_text(spec.read_text().replace("steps = [0,", "steps = [2,"))
-        assert not work(tmp_path, "harness.toml", "through")["accepted"]
+        work(tmp_path, "harness.toml", "through", accepted=False)
+    assert len(seen.requests) == 2
