@@ -52,8 +52,8 @@ pub fn shell(agent: &Agent) -> String {
     format!(
         "{NEW_SHELL}, so `cd` and `export` do not last to the next one; files do. There is no terminal and no input, \
          so use no editor, pager or prompt. A command is stopped after {seconds} seconds. Background processes go on: \
-         start a long job with `&`, and send its output to a file. You see the exit code, then stdout, then stderr. \
-         Output of over {} characters is cut in the middle.",
+         start a long job with `&`, and send its output to a file. You see how a command ended, then stdout, then \
+         stderr. Output of over {} characters is cut in the middle.",
         agent.max_output
     )
 }
