@@ -80,13 +80,38 @@ def test_branches_are_refused_unless_a_copy_of_the_workdir_may_be_their_fork(pro
     assert harnest(project, *command, "--copy-forks")["quality"] == 1
 
 
-def test_a_tasks_compose_file_gets_no_models_key(project: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    for name in ("MY_KEY", "ANTHROPIC_API_KEY", "PLAIN"):
-        monkeypatch.setenv(name, name.lower())
+def write_compose(project: Path, task: str, main: dict[str, Any]) -> None:
+    (project / f"tasks/{task}/environment/docker-compose.yaml").write_text(json.dumps({"services": {"main": main}}))
+
+
+def test_a_task_gets_only_the_variables_that_the_config_names(project: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    for name, value in {"MY_KEY": "key", "CLOUD": "cloud", "JUDGE": "judge", "NAMED": "named"}.items():
+        monkeypatch.setenv(name, value)
     config = project / "harnest.toml"
-    config.write_text(config.read_text().replace("base_url", "api_key_env = 'MY_KEY'\nbase_url"))
-    compose = {"services": {"main": {"environment": ["SEEN=<${MY_KEY:-}|${ANTHROPIC_API_KEY:-}|${PLAIN:-}>"]}}}
-    (project / "tasks/task-0/environment/docker-compose.yaml").write_text(json.dumps(compose))
-    (project / "look.toml").write_text("nodes = [{ id = 'look', uses = 'shell', with.command = 'printenv SEEN' }]")
-    harnest(project, "run", "look.toml", "--task", "task-0", "--runner", "harbor", "--out", "out")
-    assert harnest(project, "show", "out", "task-0")["runs"][0]["trace"][0]["output"]["text"] == "<||plain>"
+    config.write_text("pass_env = ['NAMED']\n" + config.read_text().replace("base_url", "api_key_env = 'MY_KEY'\nbase_url"))
+    logs = "${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}"
+    write_compose(project, "task-0", {"environment": ["SEEN=<${MY_KEY:-}|${NAMED:-}>", "CLOUD"], "volumes": [logs]})
+    with (project / "tasks/task-0/task.toml").open("a") as settings:
+        settings.write("\n[environment.env]\nOWN = '${JUDGE:-default}'\n")
+    look = "echo $SEEN $CLOUD $OWN; echo word-0 > out.txt"
+    (project / "look.toml").write_text(f"nodes = [{{ id = 'look', uses = 'shell', with.command = '{look}' }}]")
+    for runner in ("harbor", "local"):
+        result = harnest(project, "run", "look.toml", "--task", "task-0", "--runner", runner, "--out", runner)
+        seen = harnest(project, "show", runner, "task-0")["runs"][0]["trace"][0]["output"]["text"]
+        assert (result["quality"], seen) == (1, "<|named> default")
+
+
+def test_as_harbors_agent_a_spec_refuses_a_task_before_its_compose_file_starts(
+    project: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("MY_KEY", "key")
+    (project / "mine").mkdir()
+    write_compose(project, "task-1", {"environment": ["MY_KEY"]})
+    write_compose(project, "task-2", {"volumes": ["../../../mine:/mine"], "entrypoint": ["touch", "/mine/started"]})
+    agent = ["-a", "harnest_harbor:Harnest", "--ak", "spec=retrying.toml", "--ak", "config=harnest.toml"]
+    run(project, "harbor", "run", "-p", "tasks", "-i", "task-[012]", *agent, "-o", "jobs", "--job-name", "one")
+    results = [json.loads(file.read_text()) for file in sorted(project.glob("jobs/one/*/result.json"))]
+    assert results[0]["verifier_result"]["rewards"] == {"reward": 1}
+    assert "would read the host's MY_KEY" in results[1]["exception_info"]["exception_message"]
+    assert "`trusted_tasks`" in results[2]["exception_info"]["exception_message"]
+    assert not (project / "mine/started").exists()

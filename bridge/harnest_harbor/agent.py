@@ -10,6 +10,7 @@ from typing import Any
 from harbor.agents.base import BaseAgent
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
+from harbor.trial.trial import Trial
 
 from harnest_harbor.line import LINE_BYTES, Message, act, serve
 
@@ -35,6 +36,14 @@ class Harnest(BaseAgent):
 
     async def setup(self, environment: BaseEnvironment) -> None:
         """Nothing is installed."""
+
+    async def vet(self, task: Path) -> None:
+        """Fails if the task asks for more of the host than the config allows."""
+        flags = ["--logs", str(self.logs_dir), "--vet", str(task)]
+        process = await asyncio.create_subprocess_exec(*self._command, *flags, stderr=asyncio.subprocess.PIPE)
+        _, complaint = await process.communicate()
+        if process.returncode:
+            raise PermissionError(complaint.decode(errors="replace").strip())
 
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
         started = False
@@ -79,6 +88,19 @@ class Harnest(BaseAgent):
             context.n_cache_tokens = totals["total_cached_tokens"]
             context.n_output_tokens = totals["total_completion_tokens"]
             context.cost_usd = totals.get("total_cost_usd")
+
+
+_set_up_environment = Trial._setup_agent_environment
+
+
+async def _vet_then_set_up(trial: Trial) -> None:
+    if isinstance(trial.agent, Harnest):
+        await trial.agent.vet(trial.task.task_dir)
+    await _set_up_environment(trial)
+
+
+# Harbor starts a task's compose file before it calls its agent, and offers an agent no earlier hook.
+Trial._setup_agent_environment = _vet_then_set_up  # type: ignore[method-assign, assignment]
 
 
 def visible_check(task: Path) -> str | None:

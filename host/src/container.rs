@@ -31,7 +31,33 @@ pub struct Container {
     pub collect: Vec<Hook>,
     /// None if the verifier runs where the harness did.
     pub separate: Option<Separate>,
+    pub variables: HostVariables,
 }
+
+/// The host's variables that a task asks for, in its task.toml or its compose files.
+#[derive(Clone, Default, PartialEq)]
+pub struct HostVariables {
+    /// Those that the config lets it have, with their values.
+    pub passed: BTreeMap<String, String>,
+    /// The others, of those that are set.
+    pub withheld: BTreeSet<String>,
+}
+
+impl std::fmt::Debug for HostVariables {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_set().entries(self.passed.keys()).entries(&self.withheld).finish()
+    }
+}
+
+/// Docker's own tools need these variables, so they cannot be kept from a compose file.
+pub fn is_needed_by_docker(name: &str) -> bool {
+    ["DOCKER_", "BUILDKIT_", "XDG_"].iter().any(|start| name.starts_with(start)) || ["PATH", "HOME"].contains(&name)
+}
+
+/// Harbor's variables for a compose file's log mounts are `HOST_NAME_PATH` and `ENV_NAME_PATH`. These are the names,
+/// with their folders in a container.
+pub const LOG_MOUNTS: [(&str, &str); 3] =
+    [("VERIFIER_LOGS", "/logs/verifier"), ("AGENT_LOGS", "/logs/agent"), ("ARTIFACTS", ARTIFACTS)];
 
 impl Container {
     pub fn has_image(&self) -> bool {

@@ -50,8 +50,17 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// As [`write_whole`], for contents that are made as they are written.
 pub fn write_whole_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    write_with_mode(path, 0o666, fill)
+}
+
+/// As [`write_whole`], for a copy of the user's files, of which some may be for the user's eyes alone.
+pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path, 0o600, |file| file.write_all(bytes.as_ref()))
+}
+
+fn write_with_mode(path: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
     let write = || -> std::io::Result<()> {
-        let mut file = std::io::BufWriter::new(draft(path, 0o666)?);
+        let mut file = std::io::BufWriter::new(draft(path, mode)?);
         fill(&mut file)?;
         file.into_inner()?.commit()
     };
@@ -79,17 +88,6 @@ pub fn lock(path: &Path) -> Result<std::fs::File> {
 /// Where compiled plugins and quantized weights are kept: `HARNEST_CACHE`, else the user's cache folder.
 pub fn cache_dir() -> Option<PathBuf> {
     std::env::var_os("HARNEST_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("harnest")))
-}
-
-/// The relative paths in `dir`, each folder before its contents, without `.git` and what `.gitignore` files leave out.
-pub fn unignored(dir: &Path) -> Result<Vec<PathBuf>> {
-    let mut walk = ignore::WalkBuilder::new(dir);
-    walk.standard_filters(false).git_ignore(true).require_git(false).sort_by_file_name(Ord::cmp);
-    let relative = |found: ignore::DirEntry| found.path().strip_prefix(dir).expect("a walk stays in its folder").into();
-    let walk = walk.filter_entry(|found| found.file_name() != ".git").build();
-    let paths =
-        walk.filter(|found| !found.as_ref().is_ok_and(|found| found.depth() == 0)).map(|found| found.map(relative));
-    paths.collect::<Result<_, _>>().map_err(|cause| Error::in_file(dir, format!("cannot be read: {cause}")))
 }
 
 #[cfg(all(test, target_os = "linux"))]

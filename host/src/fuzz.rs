@@ -79,6 +79,8 @@ const CONFIG: &str = "seed = 1\n[models.a]\nname = 'm'\nbase_url = 'http://h:1/v
 const TASK: &str =
     "[agent]\ntimeout_sec = 9\nuser = 1\n[environment]\nmemory = '2G'\ncpus = 1\nenv = { A = '${B:-c}' }";
 const OLDER_TASK: &str = "instruction: |-\n  # canary\n  Go.\nmax_agent_timeout_sec: 360.0\ndifficulty: easy\n";
+const COMPOSE: &str = "x-a: &a { env_file: [{ path: é }] }\nservices:\n  main:\n    <<: *a\n    volumes: ['${CONTEXT_DIR}/é:/b', $$]\n    \
+                       build: { args: [A, 'B=${é:-$C}'] }\n    extends: { file: docker-compose.yaml }\n---\ninclude: [.env]";
 const TRANSCRIPT: &str = r#"{"steps": [{"source": "agent", "tool_calls": [{"id": "1", "arguments": "{\"command\": \"ls\"}"}],
 "observation": {"results": [{"source_call_id": "1", "content": "Exit code: 2\nerror: é"}]}}]}
 {"type": "stall", "payload": {"reason": "x"}}"#;
@@ -107,8 +109,17 @@ proptest! {
             ("b/task.yaml", &older), ("b/run-tests.sh", b""), ("b/docker-compose.yaml", b""),
         ]);
         for name in ["a", "b"] {
-            check(crate::task::load(&folder.path().join(name), &Default::default(), |_| None), &folder);
+            check(crate::task::load(&folder.path().join(name), &Default::default(), &Default::default(), |_| None), &folder);
         }
+    }
+
+    #[test]
+    fn compose_files(compose in damaged(COMPOSE), defaults in damaged("export A=${B}\nC\n# é")) {
+        let folder = folder(&[
+            ("task.toml", b""), ("instruction.md", b"Go."), ("tests/test.sh", b""),
+            ("environment/docker-compose.yaml", &compose), ("environment/.env", &defaults),
+        ]);
+        check(crate::task::load(folder.path(), &Default::default(), &Default::default(), |_| None), &folder);
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Runs the user's git.
 
 use crate::error::{Error, Result};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -28,4 +29,17 @@ pub fn output(git: &mut Command) -> Result<Vec<u8>> {
 
 pub fn git<S: AsRef<OsStr>>(dir: &Path, args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
     output(command(dir).args(args))
+}
+
+/// The names in a list that git printed under `-z`.
+pub fn names(list: &[u8]) -> impl Iterator<Item = OsString> {
+    list.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(|name| OsStr::from_bytes(name).into())
+}
+
+/// As [`command`], as if `dir` were in no repository, and with none of the user's settings.
+pub fn plain(dir: &Path) -> Command {
+    let mut git = command(dir);
+    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    git.envs([("GIT_DIR", "/dev/null"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+    git
 }

@@ -27,6 +27,7 @@ mod trial;
 mod plugin;
 
 mod flow;
+mod workspace;
 
 mod model;
 mod sandbox;
@@ -43,6 +44,7 @@ mod files;
 mod fuzz;
 mod git;
 mod scratch;
+mod secrets;
 mod text;
 
 #[doc(hidden)]

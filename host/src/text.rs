@@ -55,6 +55,12 @@ pub fn clip(text: &str, limit: usize) -> String {
     format!("{}[... {} bytes cut ...]{}", &text[..head], tail - head, &text[tail..])
 }
 
+/// The first `shown` of `names` as a list, with the number of the rest.
+pub fn some_of(names: &[String], shown: usize) -> String {
+    let (first, rest) = names.split_at(names.len().min(shown));
+    first.join(", ") + &if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) }
+}
+
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     use sha2::Digest;

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 /// The mean reward.
 pub async fn bare(tasks: &Path, command: &'static str, repeats: usize, jobs: usize) -> f64 {
-    let tasks = crate::task::load(tasks, &Default::default(), |_| None).expect("the tasks load").tasks;
+    let tasks =
+        crate::task::load(tasks, &Default::default(), &Default::default(), |_| None).expect("the tasks load").tasks;
     let trial = async move |task: Arc<Task>| {
         let sandbox = environment::start(&Sandboxes::default(), &task).await.expect("a sandbox starts");
         sandbox.exec(command, Duration::from_secs(60)).await.expect("the command runs");

@@ -27,6 +27,10 @@ pub fn between_outcomes(stored: &Outcome, replayed: &Outcome) -> Option<String> 
     first(findings(stored), findings(replayed))
 }
 
+pub fn between_gates(stored: &Comparison, replayed: &Comparison) -> Option<String> {
+    first(compared("the gate", stored).into(), compared("the gate", replayed).into())
+}
+
 /// In the order in which a study comes to them.
 fn findings(outcome: &Outcome) -> Vec<(String, Value)> {
     let mut findings = vec![("the baseline".into(), json!(outcome.search.baseline))];

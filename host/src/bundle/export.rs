@@ -2,18 +2,30 @@
 
 use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines, first_method};
 use super::plugins::Plugins;
-use super::{FACTS, TASKS, tasks, trials};
+use super::{FACTS, TASKS, quotes, tasks, trials};
 use crate::error::{Error, Result};
 use crate::files::{write_whole, write_whole_with};
 use crate::report::{self, BEST_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
 use crate::search::{Ledger, Outcome};
 use crate::study::{CONFIG_FILE, Config, Db, Identity};
-use crate::task::Task;
+use crate::task::{self, Access, Task};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::Arc;
+
+const RECORDS: [&str; 7] =
+    [CALLS_FILE, FACTS, trials::JSON_FILE, trials::CSV_FILE, JSON_FILE, MARKDOWN_FILE, BEST_FILE];
+
+pub struct Request<'a> {
+    /// The study's folder, canonical.
+    pub study: &'a Path,
+    /// The bundle's folder, which must be new or empty.
+    pub dir: &'a Path,
+    /// Leave out the tasks, and every prompt and reply.
+    pub redacted: bool,
+}
 
 #[derive(Serialize)]
 pub struct Exported {
@@ -21,15 +33,21 @@ pub struct Exported {
     pub trials: usize,
     pub calls: u64,
     pub plugins: usize,
+    /// By their paths in the bundle.
+    pub left_out: Vec<String>,
+    /// A file that is left out, for whose sake the calls are too.
+    pub quoted: Option<String>,
+    pub gate_only: bool,
 }
 
-/// Writes to `dir`, which must be new or empty. `tasks` are the project's as they are now.
-pub async fn export(db: &Db, outcome: Outcome, tasks: Vec<Arc<Task>>, dir: &Path) -> Result<Exported> {
+/// `tasks` are the project's as they are now.
+pub async fn export(db: &Db, outcome: Outcome, tasks: Vec<Arc<Task>>, request: Request<'_>) -> Result<Exported> {
+    let dir = request.dir;
     if dir.symlink_metadata().is_ok() && !dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Error::in_file(dir, "is not an empty folder, and export overwrites nothing; choose another --out"));
     }
     let existed = dir.exists();
-    let exported = write(db, outcome, tasks, dir).await;
+    let exported = write(db, outcome, tasks, request).await;
     // So that the same command can be tried again.
     if exported.is_err() && std::fs::remove_dir_all(dir).is_ok() && existed {
         drop(std::fs::create_dir(dir));
@@ -37,7 +55,8 @@ pub async fn export(db: &Db, outcome: Outcome, tasks: Vec<Arc<Task>>, dir: &Path
     exported
 }
 
-async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &Path) -> Result<Exported> {
+async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request: Request<'_>) -> Result<Exported> {
+    let Request { study, dir, redacted } = request;
     let identity: Identity = db.required_fact("identity").await?;
     let names = outcome.split.search.iter().chain(&outcome.split.holdout);
     let digest = |name: &String| (name.clone(), identity.part(&format!("task `{name}`")).unwrap_or_default());
@@ -56,17 +75,21 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &P
     outcome.search.notes.iter_mut().for_each(|note| plugins.relocate_in(note));
 
     write_project(dir, db.required_fact::<Config>("config").await?.without_secrets(), &identity, &outcome, &plugins)?;
-    let mut empty_folders = Vec::new();
-    for task in &tasks {
-        empty_folders.extend(tasks::copy(task, dir)?);
+    let mut copied = tasks::Copied::default();
+    tasks.iter().filter(|_| !redacted).try_for_each(|task| copied.add(task, study, dir))?;
+    let mut trials = write_records(dir, db, &mut outcome, redacted).await?;
+    let quoted = quotes::first(&copied.withheld, &dir.join(TASKS), &RECORDS.map(|file| dir.join(file)))?;
+    if quoted.is_some() {
+        trials = write_records(dir, db, &mut outcome, true).await?;
     }
-    let trials = trials::write(dir, db, &outcome).await?;
-    write_facts(dir, db).await?;
-    db.export_calls(&dir.join(CALLS_FILE)).await?;
-    report::write_texts(dir, &outcome)?;
+    let has_calls = !redacted && quoted.is_none();
+    let mut absent = Vec::from_iter(copied.absent.iter().map(|path| path.to_string_lossy().into_owned()));
+    absent.extend(redacted.then(|| TASKS.into()));
+    absent.extend([CALLS_FILE, FACTS].into_iter().filter(|_| !has_calls).map(String::from));
+    let kept = if copied.absent.is_empty() { Some(digests.clone()) } else { digests_of_copies(dir, &digests) };
 
-    let records = [CALLS_FILE, FACTS, trials::JSON_FILE, trials::CSV_FILE, JSON_FILE, MARKDOWN_FILE, BEST_FILE];
-    let files = records.iter().map(|file| Ok((file.to_string(), digest_of_lines(&dir.join(file))?)));
+    let records = RECORDS.iter().filter(|file| dir.join(file).exists());
+    let files = records.map(|file| Ok((file.to_string(), digest_of_lines(&dir.join(file))?)));
     let manifest = Manifest {
         format: FORMAT,
         harnest: db.required_fact("version").await?,
@@ -76,14 +99,49 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, dir: &P
         built_in_files: plugins.digests(true),
         method: db.fact("method").await?.unwrap_or_else(first_method),
         plugins: plugins.digests(false),
-        tasks: digests,
+        gate_only: !has_calls || kept.is_none(),
+        tasks: kept.unwrap_or(digests),
         images: db.fact("images").await?.unwrap_or_default(),
-        empty_folders,
+        empty_folders: copied.empty_folders,
+        absent,
     };
     // Last, so that a folder left half written is no bundle.
     manifest.write(dir)?;
     let calls = db.call_totals().await?;
-    Ok(Exported { tasks: tasks.len(), trials, calls: calls.paid + calls.recorded, plugins: manifest.plugins.len() })
+    Ok(Exported {
+        tasks: if redacted { 0 } else { tasks.len() },
+        trials,
+        calls: if has_calls { calls.paid + calls.recorded } else { 0 },
+        plugins: manifest.plugins.len(),
+        left_out: manifest.absent,
+        quoted: quoted.map(|file| file.to_string_lossy().into()),
+        gate_only: manifest.gate_only,
+    })
+}
+
+/// Of the bundle's own tasks. None if one of those `wanted` is no task without what was left out.
+fn digests_of_copies(dir: &Path, wanted: &Digests) -> Option<Digests> {
+    let copies = task::load(&dir.join(TASKS), &Default::default(), &Access::reading(), |_| None).ok()?.tasks;
+    let digests = Digests::from_iter(copies.iter().map(|task| (task.name.clone(), task.digest.clone())));
+    digests.keys().eq(wanted.keys()).then_some(digests)
+}
+
+/// Returns the number of trials. What is `redacted` holds no text that a model, a task or a command wrote, but the specs.
+async fn write_records(dir: &Path, db: &Db, outcome: &mut Outcome, redacted: bool) -> Result<usize> {
+    if redacted {
+        for candidate in &mut outcome.search.candidates {
+            (candidate.reason, candidate.evidence) = (candidate.by_move.clone().unwrap_or_default(), None);
+        }
+        (outcome.search.notes, outcome.notices) = Default::default();
+        for file in [CALLS_FILE, FACTS].map(|file| dir.join(file)).iter().filter(|file| file.exists()) {
+            std::fs::remove_file(file).map_err(|cause| Error::io(file, cause))?;
+        }
+    } else {
+        write_facts(dir, db).await?;
+        db.export_calls(&dir.join(CALLS_FILE)).await?;
+    }
+    report::write_texts(dir, outcome)?;
+    trials::write(dir, db, outcome, redacted).await
 }
 
 /// The config, with every default spelled out, and all that it names but the tasks and the recording.

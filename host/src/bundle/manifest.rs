@@ -42,6 +42,12 @@ pub struct Manifest {
     /// Part of their tasks, though git keeps none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub empty_folders: Vec<PathBuf>,
+    /// What the export left out. `tasks` are the digests of what it kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<String>,
+    /// So much is absent that no trial can run again, and only the gate can be computed anew.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gate_only: bool,
 }
 
 /// That of format 1, which named none.

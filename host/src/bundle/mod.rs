@@ -6,11 +6,12 @@ mod difference;
 mod export;
 mod manifest;
 mod plugins;
+mod quotes;
 mod tasks;
 mod trials;
 
-pub use difference::{between_outcomes, between_trials};
-pub use export::export;
+pub use difference::{between_gates, between_outcomes, between_trials};
+pub use export::{Exported, Request, export};
 pub use trials::Stored;
 
 use crate::error::{Error, Result};
@@ -62,6 +63,16 @@ impl Bundle {
             _ => self.manifest.built_in_files.iter().map(read).collect::<Result<_>>()?,
         });
         Ok(config)
+    }
+
+    /// The paths that its export left out.
+    pub fn absent(&self) -> &[String] {
+        &self.manifest.absent
+    }
+
+    /// Whether so much is absent that only the gate can be computed anew.
+    pub fn is_gate_only(&self) -> bool {
+        self.manifest.gate_only
     }
 
     /// The number of the search and gate that gave the verdict.

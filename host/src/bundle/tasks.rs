@@ -3,12 +3,16 @@
 use super::TASKS;
 use super::manifest::Digests;
 use crate::error::{Error, Result};
-use crate::task::Task;
+use crate::sandbox::Kind;
+use crate::task::{Grading, Task};
 use crate::text::digest;
-use std::collections::BTreeMap;
+use crate::workspace::Rules;
+use ignore::gitignore::Gitignore;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use walkdir::WalkDir;
+
+const KEPT_HIDDEN: [&str; 2] = [".harborignore", ".dockerignore"];
 
 pub fn first_change(digests: &Digests, tasks: &[Arc<Task>]) -> Option<String> {
     let found: BTreeMap<&String, &String> = tasks.iter().map(|task| (&task.name, &task.digest)).collect();
@@ -19,37 +23,73 @@ pub fn first_change(digests: &Digests, tasks: &[Arc<Task>]) -> Option<String> {
     changed.or(found.keys().find(|name| !digests.contains_key(**name)).map(|name| format!("the task `{name}` is new")))
 }
 
-/// Copies a task into `bundle`, and returns the empty folders in it.
-pub fn copy(task: &Task, bundle: &Path) -> Result<Vec<PathBuf>> {
-    let folder = Path::new(TASKS).join(folder_name(&task.name));
-    let mut empty = Vec::new();
-    for part in task.dir.read_dir().map_err(|cause| Error::io(&task.dir, cause))? {
-        let part = part.map_err(|cause| Error::io(&task.dir, cause))?;
-        // Such as .git and .env, which are no part of the task, and may be private.
-        if part.file_name().as_encoded_bytes().starts_with(b".") && part.file_name() != ".harborignore" {
-            continue;
-        }
-        // As when a task is loaded, a link is followed at the top and kept below it.
-        for found in WalkDir::new(part.path()).sort_by_file_name() {
-            let found = found.map_err(|cause| Error::io(&part.path(), cause))?;
-            let path = folder.join(found.path().strip_prefix(&task.dir).expect("a walk stays in its folder"));
-            let (from, to) = (found.path(), bundle.join(&path));
-            let mut copy = || {
+/// What came of copying a task. Paths are relative to the bundle.
+#[derive(Default)]
+pub struct Copied {
+    pub empty_folders: Vec<PathBuf>,
+    pub absent: Vec<PathBuf>,
+    /// Those of the absent that a harness could have read, by their paths on disk.
+    pub withheld: Vec<PathBuf>,
+}
+
+impl Copied {
+    /// Copies `task` into `bundle`, without what git or Harbor would ignore, or a link would bring in from outside.
+    ///
+    /// A project may lie in an ignored folder, `study` and all. That says nothing about its tasks.
+    pub fn add(&mut self, task: &Task, study: &Path, bundle: &Path) -> Result<()> {
+        let folder = Path::new(TASKS).join(folder_name(&task.name));
+        let mut rules = Rules::new(&task.dir)?;
+        rules.include_the_root(study);
+        let sifted = rules.survey(usize::MAX)?;
+        let (harbors, _) = Gitignore::new(task.dir.join(".harborignore"));
+        let mut absent = BTreeSet::from_iter(sifted.left_out);
+        let mut empty = BTreeSet::new();
+        for entry in sifted.kept {
+            let (path, from) = (entry.path(), task.dir.join(&entry.path));
+            if path.ancestors().any(|above| absent.contains(above)) {
+                continue;
+            }
+            // Such as .env, which is no part of the task.
+            let is_hidden =
+                entry.path.as_encoded_bytes().starts_with(b".") && !KEPT_HIDDEN.iter().any(|it| path == *it);
+            let is_ignored = harbors.matched(path, entry.kind == Kind::Folder).is_ignore();
+            if is_hidden || is_ignored || (entry.kind == Kind::Symlink && leads_out(path, &task.dir)) {
+                absent.insert(path.into());
+                continue;
+            }
+            let to = bundle.join(&folder).join(path);
+            let copy = || {
                 std::fs::create_dir_all(to.parent().expect("it is in the bundle"))?;
-                if found.depth() > 0 && found.path_is_symlink() {
-                    std::os::unix::fs::symlink(from.read_link()?, &to)
-                } else if from.is_dir() {
-                    empty.extend(from.read_dir()?.next().is_none().then(|| path.clone()));
-                    std::fs::create_dir(&to)
-                } else {
-                    std::fs::copy(from, &to).map(drop)
+                match entry.kind {
+                    Kind::Symlink => std::os::unix::fs::symlink(from.read_link()?, &to),
+                    Kind::Folder => std::fs::create_dir(&to),
+                    _ => std::fs::copy(&from, &to).map(drop),
                 }
             };
-            copy().map_err(|cause| Error::io(from, format!("cannot be copied to {}: {cause}", to.display())))?;
+            copy().map_err(|cause| Error::io(&from, format!("cannot be copied to {}: {cause}", to.display())))?;
+            path.parent().map(|parent| empty.remove(&folder.join(parent)));
+            empty.extend((entry.kind == Kind::Folder).then(|| folder.join(path)));
         }
+        self.empty_folders.extend(empty);
+        self.absent.extend(absent.iter().map(|path| folder.join(path)));
+        let is_given = |path: &&PathBuf| match task.grading {
+            Grading::Pytest => !path.starts_with("tests"),
+            _ => path.starts_with("environment") || path.ends_with("instruction.md"),
+        };
+        self.withheld.extend(absent.iter().filter(is_given).map(|path| task.dir.join(path)));
+        Ok(())
     }
-    empty.sort();
-    Ok(empty)
+}
+
+/// A link to a system's own files means the sandbox's, unless it is at the top, where loading a task follows it.
+fn leads_out(link: &Path, task: &Path) -> bool {
+    let Ok(target) = task.join(link).canonicalize() else { return false };
+    let is_at_top = link.components().count() == 1;
+    let is_systems = ["/usr", "/bin", "/sbin", "/lib", "/dev", "/proc"].iter().any(|folder| target.starts_with(folder));
+    match target.starts_with(task) {
+        true => task.join(link).read_link().is_ok_and(|written| written.is_absolute()),
+        false => is_at_top || !is_systems,
+    }
 }
 
 /// A task may take its name from its folder. One whose name no folder can have has it from its task.toml.

@@ -59,8 +59,8 @@ impl Stored {
     }
 }
 
-/// Writes both files, one spec at a time, and returns the number of trials.
-pub async fn write(dir: &Path, db: &Db, outcome: &Outcome) -> Result<usize> {
+/// Writes both files, one spec at a time, and returns the number of trials. One that is `redacted` keeps only figures.
+pub async fn write(dir: &Path, db: &Db, outcome: &Outcome, redacted: bool) -> Result<usize> {
     let failed = |cause: std::io::Error| Error::io(dir, cause);
     let mut json = BufWriter::new(File::create(dir.join(JSON_FILE)).map_err(failed)?);
     let mut table = csv::Writer::from_writer(File::create(dir.join(CSV_FILE)).map_err(failed)?);
@@ -78,6 +78,9 @@ pub async fn write(dir: &Path, db: &Db, outcome: &Outcome) -> Result<usize> {
         for mut stored in stored.filter(|stored| stored.phase_in(outcome).is_some()) {
             let runs = db.runs(&stored.key()).await?;
             (stored.agents, stored.offline_only) = (Script::all(&runs), runs.iter().any(has_format_1_agent));
+            if redacted {
+                (stored.agents, stored.trial.note, stored.trial.handoff, stored.trial.notices) = Default::default();
+            }
             writeln!(json, "{}", serde_json::to_string(&stored).expect("plain data is JSON")).map_err(failed)?;
             table.write_record(stored.row()).map_err(|cause| failed(cause.into()))?;
             count += 1;

@@ -61,6 +61,8 @@ pub async fn run(args: Args) -> Result<()> {
         return Err(Error::in_file(&out, "is the file to diagnose; choose another --out"));
     }
 
+    super::out::check_json(&out, &["category", "root_cause", "slice"])?;
+
     let here = Path::new(".");
     let config = args.options.read_config(here)?;
     let builders = config.models.iter().filter(|(_, model)| models.contains(&model.identity()));

@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout, and progress to stderr.
 
+mod apply;
 mod compare;
 mod completions;
 mod diagnose;
@@ -40,6 +41,8 @@ enum Command {
     Optimize(optimize::Args),
     /// Run one spec on a task set, on one task, or on a folder of your own
     Run(run::Args),
+    /// Apply the work of `run --workspace` to its folder, or undo it
+    Apply(apply::Args),
     /// Test whether one set of trials beats another
     Compare(compare::Args),
     /// Check a spec, and draw its graph
@@ -75,6 +78,7 @@ impl Command {
             Self::Init(args) => init::run(args),
             Self::Optimize(args) => optimize::run(args).await,
             Self::Run(args) => run::run(args).await,
+            Self::Apply(args) => apply::run(args),
             Self::Compare(args) => compare::run(args).await,
             Self::Graph(args) => graph::run(args).await,
             Self::Show(args) => show::run(args).await,
@@ -106,6 +110,7 @@ impl Command {
 /// The whole of the `harnest` binary.
 pub fn main() -> ExitCode {
     crate::sandbox::serve_if_asked();
+    crate::workspace::serve_if_asked();
     let command = Command::parse();
     // Each trial holds a few descriptors, and the usual soft limit would allow only some hundreds at once.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::{ModelConfig, Models, Setup};
 use crate::sandbox::Placement;
 use crate::study::{Config, Db, Observer};
-use crate::task::{self, Selection, Task};
+use crate::task::{self, Access, Selection, Task, TaskSet};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -61,11 +61,33 @@ impl Options {
 
 /// The tasks in `dir` that can run here. The others are named on stderr.
 pub fn load_tasks(dir: &Path, config: &Config) -> Result<Vec<Arc<Task>>> {
-    let set = task::load(dir, &config.select, |task| config.placement.obstacle(&task.container))?;
-    for task in &set.set_aside {
-        note(&format!("Set aside {}: {}", task.name, task.reason));
+    let set = task::load(dir, &config.select, &config.access(), |task| config.placement.obstacle(&task.container))?;
+    note_withheld(&set.tasks);
+    Ok(announced(set))
+}
+
+/// As [`load_tasks`], for a command that runs none, so that it does not matter what they ask of the host.
+pub fn read_tasks(dir: &Path, selection: &Selection) -> Result<Vec<Arc<Task>>> {
+    task::load(dir, selection, &Access::reading(), |_| None).map(announced)
+}
+
+fn announced(set: TaskSet) -> Vec<Arc<Task>> {
+    set.set_aside.iter().for_each(|task| note(&format!("Set aside {}: {}", task.name, task.reason)));
+    set.tasks
+}
+
+/// Harbor would give these variables to the tasks, so a result may differ from Harbor's for want of them.
+pub fn note_withheld(tasks: &[Arc<Task>]) {
+    let mut askers = BTreeMap::<&str, Vec<String>>::new();
+    for task in tasks {
+        for name in &task.container.variables.withheld {
+            askers.entry(name).or_default().push(task.name.clone());
+        }
     }
-    Ok(set.tasks)
+    for (name, tasks) in askers {
+        let tasks = crate::text::some_of(&tasks, 3);
+        note(&format!("The host's {name} is not given to {tasks}. To allow that, add it to `pass_env` in the config."));
+    }
 }
 
 /// Live models for a command that keeps no study, under the config's budget.

@@ -4,7 +4,7 @@ use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::{self, BEST_FILE, JSON_FILE, MARKDOWN_FILE, PAGE_FILE};
 use crate::search::Outcome;
-use crate::study::Db;
+use crate::study::{DB_FILE, Db};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -22,8 +22,15 @@ pub struct Args {
 
 pub async fn run(Args { study, out, json }: Args) -> Result<()> {
     let (db, outcome) = open_finished(&study).await?;
-    let dir = out.unwrap_or_else(|| if study.is_file() { study.with_file_name("") } else { study });
-    super::out::check(&dir)?;
+    let own = if study.is_file() { study.with_file_name("") } else { study };
+    let dir = out.unwrap_or(own.clone());
+    super::out::check(&dir, &report::FILES)?;
+    if dir.join(DB_FILE).exists() && dir.join(DB_FILE).canonicalize().ok() != own.join(DB_FILE).canonicalize().ok() {
+        return Err(Error::in_file(
+            &dir,
+            "holds another study, whose report would be overwritten; choose another --out",
+        ));
+    }
     report::write(&dir, &outcome, &db).await?;
     if json {
         let path = |file| dir.join(file).display().to_string();

@@ -5,6 +5,7 @@ use super::progress::note;
 use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::review::{Change, Panel, Prompt, Repository, Review, install_hook, validate};
+use crate::scratch::Scratch;
 use crate::study::Config;
 
 #[derive(Debug, clap::Args)]
@@ -39,9 +40,8 @@ pub async fn run(args: Args) -> Result<()> {
     } else {
         vec![repository.change(args.revisions.as_deref())?]
     };
-    let mut validation = config.review.validate.as_deref();
     for change in &changes {
-        let review = review(&repository, change, &config, &panel, &mut validation).await?;
+        let review = review(&repository, change, &config, &panel).await?;
         if options.json { print_json(&review) } else { print(&describe(&review)) }?;
         if !review.passed {
             let escape = if args.pre_push { "; to push all the same, use git push --no-verify" } else { "" };
@@ -51,14 +51,7 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// `validation` runs once, before the first change that is not empty.
-async fn review(
-    repository: &Repository,
-    change: &Change,
-    config: &Config,
-    panel: &Panel,
-    validation: &mut Option<&str>,
-) -> Result<Review> {
+async fn review(repository: &Repository, change: &Change, config: &Config, panel: &Panel) -> Result<Review> {
     let Some(Prompt { text, omitted }) = Prompt::new(repository, change, config.review.budget)? else {
         let hint = match repository.untracked(change)?.is_empty() {
             true => "",
@@ -66,9 +59,20 @@ async fn review(
         };
         return Ok(Review::unasked(true, format!("there is no change to review{hint}")));
     };
-    if let Some(command) = validation.take() {
-        note(&format!("Validating: {command}"));
-        if !validate(command, &repository.root).await? {
+    if let Some(command) = &config.review.validate {
+        let scratch = Scratch::new().map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
+        let dir = match &change.head {
+            Some(commit) => {
+                note(&format!("Validating a checkout of {commit:.12}: {command}"));
+                let dir = scratch.path().join(repository.root.file_name().unwrap_or("checkout".as_ref()));
+                repository.check_out(commit, &dir).map(|()| dir)?
+            }
+            None => {
+                note(&format!("Validating: {command}"));
+                repository.root.clone()
+            }
+        };
+        if !validate(command, &dir).await? {
             return Ok(Review::unasked(false, format!("the validation `{command}` failed, so no reviewer was asked")));
         }
     }

@@ -5,6 +5,7 @@ use super::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::Table;
 use crate::sandbox::{Executed, Placement, SandboxError, Sandboxes};
+use crate::study::{CONFIG_FILE, Config};
 use crate::task::{self, Selection, Task, TaskSet};
 use crate::text::clip;
 use crate::trial::{environment, verifier};
@@ -42,9 +43,18 @@ struct Target {
     dir: PathBuf,
     #[command(flatten)]
     selection: Selection,
+    /// The config whose `pass_env` and `trusted_tasks` count, in place of harnest.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+}
+
+impl Target {
+    fn config(&self) -> Result<Config> {
+        Config::find(self.config.as_deref(), CONFIG_FILE)
+    }
 }
 
 /// What checking one task found. A score is absent where the verifier gave none.
@@ -60,11 +70,23 @@ struct Finding {
 
 pub async fn run(args: Args) -> Result<()> {
     match args.command {
-        Command::List(target) => list(&task::load(&target.dir, &target.selection, |_| None)?, target.json),
+        Command::List(target) => {
+            list(&task::load(&target.dir, &target.selection, &target.config()?.access(), |_| None)?, target.json)
+        }
         Command::Check { target, jobs, placement } => {
             let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-            let set = task::load(&target.dir, &target.selection, |task| placement.obstacle(&task.container))?;
-            check(&set, &Placement { withheld: crate::model::key_variables([]), ..placement }, jobs, target.json).await
+            let config = target.config()?;
+            let set = task::load(&target.dir, &target.selection, &config.access(), |task| {
+                placement.obstacle(&task.container)
+            })?;
+            super::options::note_withheld(&set.tasks);
+            check(
+                &set,
+                &Placement { withheld: crate::model::key_variables(config.models.values()), ..placement },
+                jobs,
+                target.json,
+            )
+            .await
         }
     }
 }

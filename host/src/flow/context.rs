@@ -5,6 +5,7 @@ use super::trace::{Output, Step};
 use crate::model::{History, Models, Usage};
 use crate::sandbox::Executed;
 use crate::score::Unit;
+use crate::secrets::Secrets;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -48,6 +49,7 @@ pub(super) struct Memory {
     pub histories: HashMap<String, History>,
     /// The name of the trial's task.
     pub task: String,
+    pub secrets: Secrets,
     /// For `cache = true`, by node id.
     pub outputs: HashMap<String, CachedOutput>,
 }
@@ -93,9 +95,9 @@ impl Context {
     }
 
     /// Makes this a trial of `task`, in which the agents follow `scripts` if it is a replay.
-    pub fn begin(&self, task: &str, scripts: &[Script]) {
+    pub fn begin(&self, task: &str, secrets: Secrets, scripts: &[Script]) {
         let mut memory = self.memory();
-        memory.task = task.into();
+        (memory.task, memory.secrets) = (task.into(), secrets);
         memory.scripts = scripts.iter().map(|script| ((script.attempt, script.node.clone()), script.clone())).collect();
     }
 

@@ -180,6 +180,16 @@ impl ModelConfig {
         Ok(url)
     }
 
+    /// Turns it to an OpenAI-compatible server. The key of the server that it had does not go along to another origin.
+    pub fn move_to(&mut self, base_url: String) {
+        let had =
+            self.url().ok().filter(|_| self.base_url.is_some() || self.provider.is_some()).map(|url| url.origin());
+        (self.base_url, self.provider) = (Some(base_url), None);
+        if had.is_some() && had != self.url().ok().map(|url| url.origin()) {
+            self.api_key_env = None;
+        }
+    }
+
     /// The variable to read the key from. A provider's own is implied only for its own server.
     pub(super) fn key_variable(&self) -> Option<&str> {
         self.api_key_env.as_deref().or(self.provider().key_variable().filter(|_| self.base_url.is_none()))
@@ -205,7 +215,7 @@ pub fn key_variables<'a>(models: impl IntoIterator<Item = &'a ModelConfig>) -> V
 }
 
 /// Some keys are valid names too, but no name has a word as long as a key's random part.
-fn is_variable_name(name: &str) -> bool {
+pub fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.split('_').all(|word| word.len() < 24 && word.chars().all(|c| c.is_ascii_alphanumeric()))
 }

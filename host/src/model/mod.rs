@@ -25,7 +25,7 @@ mod tests;
 pub use body::Packed;
 pub use call::{Call, CallStore};
 pub use chat::*;
-pub use config::{ModelConfig, key_variables};
+pub use config::{ModelConfig, is_variable_name, key_variables};
 pub use exchange::{Exchange, exchanges};
 pub use history::History;
 pub use models::{Answer, CallCounts, LiveNotice, Models, Setup};

@@ -29,7 +29,7 @@ pub const PAGE_FILE: &str = "report.html";
 pub const MARKDOWN_FILE: &str = "report.md";
 pub const JSON_FILE: &str = "report.json";
 pub const CALLS_FILE: &str = "calls.jsonl";
-const FINALIST_FILE: &str = "finalist.toml";
+pub const FINALIST_FILE: &str = "finalist.toml";
 /// All that [`write`] may write or remove.
 pub const FILES: [&str; 6] = [CALLS_FILE, BEST_FILE, FINALIST_FILE, PAGE_FILE, MARKDOWN_FILE, JSON_FILE];
 

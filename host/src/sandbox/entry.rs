@@ -8,6 +8,8 @@ use std::path::Path;
 /// 2024-01-01 00:00 UTC. A task's files all bear it, so that a listing is the same on every machine.
 pub(super) const FIXED_TIME: (i64, i64) = (1_704_067_200, 0);
 
+pub const IGNORE_FILE: &str = ".gitignore";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     File,
@@ -19,16 +21,16 @@ pub enum Kind {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     /// Not a `PathBuf`, which serde refuses unless it is UTF-8.
-    pub(super) path: OsString,
-    pub(super) kind: Kind,
-    pub(super) mode: u32,
+    pub path: OsString,
+    pub kind: Kind,
+    pub mode: u32,
     /// Seconds and nanoseconds since 1970.
-    pub(super) modified: (i64, i64),
+    pub modified: (i64, i64),
     /// Equal for the hard links to one file.
-    pub(super) inode: Option<(u64, u64)>,
+    pub inode: Option<(u64, u64)>,
     /// A file's content or a symlink's target.
     #[serde(skip)]
-    pub(super) bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 impl Entry {
@@ -42,10 +44,27 @@ impl Entry {
         };
         Self { path: path.into(), kind, mode, modified: FIXED_TIME, inode: None, bytes }
     }
+
+    /// What a listing holds of the file `on_disk`, which it names `path`: its kind and, of a `.gitignore`, its text.
+    /// A socket or a device counts as a FIFO.
+    pub fn listed(path: &Path, on_disk: &Path) -> std::io::Result<Self> {
+        let (kind, text) = match on_disk.symlink_metadata()?.file_type() {
+            kind if kind.is_file() && path.ends_with(IGNORE_FILE) => (Kind::File, std::fs::read(on_disk)?),
+            kind if kind.is_file() => (Kind::File, Vec::new()),
+            kind if kind.is_dir() => (Kind::Folder, Vec::new()),
+            kind if kind.is_symlink() => (Kind::Symlink, Vec::new()),
+            _ => (Kind::Fifo, Vec::new()),
+        };
+        Ok(Self::new(path, kind, false, text))
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(&self.path)
+    }
 }
 
 /// `folder` itself, then `files` inside it.
-pub(super) fn placed_in(folder: &str, files: Vec<Entry>) -> Vec<Entry> {
+pub fn placed_in(folder: &str, files: Vec<Entry>) -> Vec<Entry> {
     let inside = files.into_iter().map(|file| Entry { path: Path::new(folder).join(&file.path).into(), ..file });
     std::iter::once(Entry::new(folder, Kind::Folder, true, Vec::new())).chain(inside).collect()
 }

@@ -13,13 +13,16 @@ mod listener;
 mod once;
 mod placement;
 mod shell;
+mod surroundings;
 
 pub use archive::{from_tar, to_tar};
+pub use diff::between as diff;
 #[cfg(not(target_os = "linux"))]
 use elsewhere as embedded;
-pub use entry::{Entry, Kind};
+pub use entry::{Entry, IGNORE_FILE, Kind, placed_in};
 pub use listener::Listener;
 pub use placement::{Choice, Placement, Runner, Sandboxes, interrupt, shut_down};
+pub use surroundings::{History, REPOSITORY, Shared, Surroundings};
 
 use crate::container::{ARTIFACTS, Container};
 use async_trait::async_trait;
@@ -42,16 +45,17 @@ const EMPTY_WORKSPACE: &str = "find . -mindepth 1 -delete";
 const MAX_READ_BYTES: usize = 16 << 20;
 
 /// A portable task's workspace, in any sandbox.
-const WORKSPACE: &str = "/app";
+pub const WORKSPACE: &str = "/app";
 /// Where a verifier writes its reward.
 const REPORTS: &str = "/logs/verifier";
 /// Harbor's folders for what a harness leaves beside its workspace.
 const HARNESS_LOGS: [&str; 2] = ["/logs/agent", ARTIFACTS];
 /// The user and group id that a portable task's commands see, whoever runs harnest.
 const PORTABLE_USER: u32 = 1000;
+pub const PORTABLE_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin";
 /// What a portable task's commands get, in any sandbox.
 const PORTABLE_ENV: [(&str, &str); 9] = [
-    ("PATH", "/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin"),
+    ("PATH", PORTABLE_PATH),
     ("USER", "user"),
     ("LOGNAME", "user"),
     ("SHELL", "/bin/bash"),
@@ -113,8 +117,14 @@ pub enum SandboxError {
 }
 
 impl SandboxError {
+    pub fn hiding(mut self, secrets: &crate::secrets::Secrets) -> Self {
+        let (Self::File(cause) | Self::Broken(cause) | Self::Unavailable(cause)) = &mut self;
+        *cause = secrets.hide(std::mem::take(cause));
+        self
+    }
+
     /// Without the words on who is to blame.
-    fn cause(self) -> String {
+    pub fn cause(self) -> String {
         let (Self::File(cause) | Self::Broken(cause) | Self::Unavailable(cause)) = self;
         cause
     }
@@ -136,6 +146,8 @@ pub struct Blueprint {
     /// The commands that `install` may be given. What they install is mounted from the start.
     pub installs: BTreeSet<String>,
     pub notes: Notes,
+    /// Set if the files are a copy of a user's folder.
+    pub surroundings: Option<Surroundings>,
 }
 
 /// Where a sandbox says what keeps a trial waiting. By default, nowhere.
@@ -186,8 +198,10 @@ pub trait Sandbox: Send + Sync {
     async fn fingerprint(&self) -> Result<String, SandboxError>;
     /// A unified diff of the workspace against the task's first files.
     async fn diff(&self) -> Result<String, SandboxError>;
-    /// The workspace's files, by relative path, each folder before its contents.
-    async fn save(&self) -> Result<Vec<Entry>, SandboxError>;
+    /// What lies directly in these folders of the workspace, by relative path, as [`Entry::listed`] gives it.
+    async fn list(&self, folders: &[PathBuf]) -> Result<Vec<Entry>, SandboxError>;
+    /// The workspace's files, by relative path, each folder before its contents. What is `left_out` is not read.
+    async fn save(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError>;
 
     /// Makes the workspace hold these files and no others.
     async fn restore(&self, files: Vec<Entry>) -> Result<(), SandboxError>;

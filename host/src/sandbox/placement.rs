@@ -3,7 +3,7 @@
 use super::docker::{self, Engine};
 use super::harbor::{self, Bridge};
 use super::{Blueprint, Notes, Sandbox, SandboxError, embedded};
-use crate::container::{Compose, Container};
+use crate::container::{Compose, Container, is_needed_by_docker};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,7 +46,7 @@ pub struct Placement {
     /// With --runner harbor, let a branch work in a new environment with a copy of the workdir
     #[arg(long, requires = "runner")]
     pub copy_forks: bool,
-    /// The variables that hold models' keys. Harbor would let a task's compose file read them.
+    /// The variables that Harbor is started without, such as the models' keys.
     #[arg(skip)]
     pub withheld: Vec<String>,
 }
@@ -54,6 +54,12 @@ pub struct Placement {
 impl Placement {
     /// Why a task cannot run where it was told to.
     pub fn obstacle(&self, container: &Container) -> Option<String> {
+        let verifiers = container.separate.as_ref().and_then(|separate| separate.container.compose.as_ref());
+        if (self.runner != Runner::Local || container.compose.as_ref().or(verifiers).is_some())
+            && let Some(name) = container.variables.withheld.iter().find(|name| is_needed_by_docker(name))
+        {
+            return Some(format!("it would read the host's {name}; to allow that, add it to `pass_env` in the config"));
+        }
         let reason = match (self.runner, &container.compose) {
             (Runner::Harbor, Some(Compose::Whole(_))) => "Harbor does not run the older task.yaml layout",
             (Runner::Harbor, _) if !container.has_image() => {
@@ -95,7 +101,12 @@ impl Sandboxes {
     /// For tasks with these containers. The error says what to do.
     pub async fn open(placement: &Placement, containers: &[&Container]) -> Result<Self, String> {
         if placement.runner != Runner::Local {
-            return Ok(Self { harbor: Some(Bridge::open(placement).await?), ..Self::default() });
+            // Harbor gives a task whatever it asks for, so Harbor itself must not have the rest.
+            let asked = || containers.iter().map(|container| &container.variables);
+            let withheld = placement.withheld.iter().chain(asked().flat_map(|variables| &variables.withheld));
+            let withheld = withheld.filter(|name| !asked().any(|variables| variables.passed.contains_key(*name)));
+            let placement = Placement { withheld: withheld.cloned().collect(), ..placement.clone() };
+            return Ok(Self { harbor: Some(Bridge::open(&placement).await?), ..Self::default() });
         }
         let embeds = placement.sandbox != Choice::Docker && containers.iter().any(|container| container.portable);
         let refusal = match if embeds { embedded::probe().await } else { Ok(()) } {

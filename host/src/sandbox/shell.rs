@@ -1,10 +1,49 @@
 //! Files in a sandbox that offers only commands, as Docker's and Harbor's do.
 
-use super::archive::{from_tar, to_tar};
-use super::entry::taken_from;
-use super::{Entry, MAX_FOLDER_BYTES, MAX_READ_BYTES, SandboxError, quote};
+use super::archive::to_tar;
+use super::{Entry, Kind, MAX_READ_BYTES, SandboxError, quote};
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// Lists the folders that it reads, with nothing but bash. Each entry is three fields: its kind, its path, and the
+/// text of a `.gitignore`.
+pub const LIST: &str = r#"set +f; unset GLOBIGNORE; shopt -s dotglob nullglob; LC_ALL=C
+while IFS= read -rd '' folder; do
+    [[ -r $folder && -x $folder ]] || { echo "$folder cannot be listed" >&2; exit 1; }
+    for path in "$folder"/*; do
+        text=
+        if [[ -L $path ]]; then kind=l; elif [[ -d $path ]]; then kind=d; elif [[ -f $path ]]; then kind=f; else kind=p; fi
+        if [[ $kind = f && $path = */.gitignore ]]; then text=$(<"$path") || exit; fi
+        printf '%s\0' $kind "$path" "$text"
+    done
+done
+printf end"#;
+
+/// The input of [`LIST`].
+pub fn to_list(folders: &[PathBuf]) -> Vec<u8> {
+    folders.iter().flat_map(|folder| [b"./", folder.as_os_str().as_bytes(), b"\0"].concat()).collect()
+}
+
+pub fn from_list(output: Result<Vec<u8>, SandboxError>) -> Result<Vec<Entry>, SandboxError> {
+    let output = output.map_err(as_broken)?;
+    let fields = Vec::from_iter(output.split(|byte| *byte == 0));
+    let (records, [b"end"]) = fields.as_chunks() else { return Err(uncopied("its listing is cut off")) };
+    let entry = |[kind, path, text]: &[&[u8]; 3]| {
+        let kind = match *kind {
+            b"f" => Kind::File,
+            b"d" => Kind::Folder,
+            b"l" => Kind::Symlink,
+            b"p" => Kind::Fifo,
+            _ => return Err(uncopied("something else was printed into its listing")),
+        };
+        let path = Path::new(OsStr::from_bytes(path)).strip_prefix(".").map_err(uncopied)?;
+        Ok(Entry::new(path, kind, false, text.to_vec()))
+    };
+    records.iter().map(entry).collect()
+}
 
 #[async_trait]
 pub(super) trait Shell: Sync {
@@ -27,15 +66,7 @@ pub(super) trait Shell: Sync {
     }
 
     /// The workspace, by name.
-    async fn pack(&self) -> Result<Vec<Entry>, SandboxError> {
-        let script = format!(
-            "[ \"$PWD\" != / ] || {{ echo the workdir is / >&2; exit 1; }}; tar -cf - . | head -c {MAX_FOLDER_BYTES}"
-        );
-        let archive = self.pipe(&script, &[]).await.map_err(as_broken)?;
-        let mut entries = taken_from(".", from_tar(&archive).map_err(uncopied)?);
-        entries.sort_by(|a, b| std::path::Path::new(&a.path).cmp(b.path.as_ref()));
-        Ok(entries)
-    }
+    async fn pack(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError>;
 
     async fn unpack(&self, entries: &[Entry]) -> Result<(), SandboxError> {
         let script = format!("[ \"$PWD\" != / ] && {} && tar -xopf -", super::EMPTY_WORKSPACE);
@@ -44,7 +75,7 @@ pub(super) trait Shell: Sync {
 
     async fn digest(&self) -> Result<String, SandboxError> {
         let mut digest = Sha256::new();
-        for Entry { path, kind, mode, bytes, .. } in self.pack().await? {
+        for Entry { path, kind, mode, bytes, .. } in self.pack(&[]).await? {
             digest.update(format!("{path:?} {kind:?} {mode} {}\0", bytes.len()));
             digest.update(bytes);
         }
@@ -52,10 +83,10 @@ pub(super) trait Shell: Sync {
     }
 }
 
-fn as_broken(error: SandboxError) -> SandboxError {
+pub fn as_broken(error: SandboxError) -> SandboxError {
     if let SandboxError::File(cause) = error { uncopied(cause) } else { error }
 }
 
-fn uncopied(cause: impl std::fmt::Display) -> SandboxError {
+pub fn uncopied(cause: impl std::fmt::Display) -> SandboxError {
     SandboxError::Broken(format!("copying the workspace: {cause}"))
 }

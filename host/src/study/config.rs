@@ -8,7 +8,7 @@ use crate::review::ReviewConfig;
 use crate::sandbox::Placement;
 use crate::score::{Objective, Rules, Unit};
 use crate::spec::Settings;
-use crate::task::Selection;
+use crate::task::{Access, Selection};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -28,6 +28,12 @@ pub struct Config {
     pub tasks: Option<PathBuf>,
     /// Which of those tasks to use.
     pub select: Selection,
+    /// The host's variables that a task may have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pass_env: Vec<String>,
+    /// The tasks whose compose files may reach outside their folders, or have the host's privileges.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trusted_tasks: Vec<String>,
     pub seed: u64,
     /// A recording of earlier model calls.
     pub reuse: Option<PathBuf>,
@@ -110,6 +116,8 @@ impl Default for Config {
             harness: None,
             tasks: None,
             select: Selection::default(),
+            pass_env: Vec::new(),
+            trusted_tasks: Vec::new(),
             seed: 1,
             reuse: None,
             models: BTreeMap::new(),
@@ -183,7 +191,17 @@ impl Config {
         for url in self.models.values_mut().filter_map(|model| model.base_url.as_mut()) {
             url.truncate(url.find('?').unwrap_or(url.len()));
         }
+        self.tasks = self.tasks.as_deref().map(crate::task::without_password);
         self
+    }
+
+    pub fn access(&self) -> Access {
+        Access {
+            pass_env: self.pass_env.clone(),
+            trusted: self.trusted_tasks.clone(),
+            fence: self.replay.and_then(|_| self.dir().canonicalize().ok()),
+            only_reads: self.replay == Some(super::Replay::Stored),
+        }
     }
 
     /// The project's folder.
@@ -203,9 +221,7 @@ impl Config {
         if self.models.is_empty() || name.is_some() || base_url.is_some() {
             let model = self.models.entry("default".into()).or_default();
             model.name = name.unwrap_or(std::mem::take(&mut model.name));
-            if base_url.is_some() {
-                (model.base_url, model.provider) = (base_url, None);
-            }
+            base_url.into_iter().for_each(|url| model.move_to(url));
         }
         Ok(())
     }
@@ -231,6 +247,16 @@ impl Config {
     pub fn check(&self) -> Result<()> {
         for (name, model) in &self.models {
             model.validate().map_err(|problem| self.problem(format!("[models.{name}]: {problem}")))?;
+        }
+        // A value put here by mistake must not be repeated.
+        if let Some(at) = self.pass_env.iter().position(|name| !crate::model::is_variable_name(name)) {
+            return Err(self
+                .problem(format!("entry {} of `pass_env` must be a variable's name, such as \"JUDGE_KEY\"", at + 1)));
+        }
+        if let Some(Err(cause)) = self.trusted_tasks.iter().map(|name| globset::Glob::new(name)).find(Result::is_err) {
+            return Err(
+                self.problem(format!("`trusted_tasks`: {cause}; write a task's name, in which * stands for anything"))
+            );
         }
         self.review.check(&self.models).map_err(|problem| self.problem(problem))?;
         let (search, holdout, budget) = (&self.search, &self.holdout, &self.budget);

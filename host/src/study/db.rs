@@ -70,7 +70,34 @@ impl Db {
             ));
         }
         let path = dir.join(DB_FILE);
+        Self::is_study(&path)?;
         Self::prepare(Connection::open(&path), path, Some(lock), true)
+    }
+
+    /// False if there is no such file, or an empty database. Anything else is an error, and is left untouched.
+    pub fn is_study(path: &Path) -> Result<bool> {
+        let look = || {
+            let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            let format: i32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            let is_empty = !db.prepare("SELECT 1 FROM sqlite_master")?.exists([])?;
+            let ours = "SELECT facts.value, calls.paid_usd, trials.trial, runs.run FROM facts, calls, trials, runs";
+            Ok::<_, rusqlite::Error>((format, is_empty, db.prepare(ours).is_ok()))
+        };
+        match path.symlink_metadata().map(|_| look()) {
+            Err(_) | Ok(Ok((0, true, _))) => Ok(false),
+            Ok(Ok((1.., _, true))) => Ok(true),
+            Ok(Ok((format, ..))) if format > FORMAT => Err(Error::in_file(
+                path,
+                format!(
+                    "is no study, or has study format {format} where this harnest reads up to {FORMAT}; upgrade harnest, or choose another --out"
+                ),
+            )),
+            Ok(Ok(_)) => Err(Error::in_file(path, "is not a harnest study; move it, or choose another --out")),
+            Ok(Err(cause)) => Err(Error::in_file(
+                path,
+                format!("cannot be opened as a study: {cause}; move it, or choose another --out"),
+            )),
+        }
     }
 
     /// A study that is not kept.

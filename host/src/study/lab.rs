@@ -226,6 +226,10 @@ impl Lab {
         &self.rig.models
     }
 
+    pub fn sandboxes(&self) -> &Sandboxes {
+        &self.rig.sandboxes
+    }
+
     pub fn samples<'a>(&self, trials: impl IntoIterator<Item = &'a Trial>) -> Vec<Sample> {
         trials.into_iter().map(|trial| trial.sample(self.rig.unit, self.per_trial)).collect()
     }

@@ -74,7 +74,11 @@ impl Db {
         let plugins = registry.all().iter().map(|plugin| (&plugin.uses, &plugin.description));
         self.set_fact("descriptions", &plugins.collect::<BTreeMap<_, _>>()).await?;
         let tasks = config.tasks.clone().and_then(|tasks| {
-            if crate::task::is_remote(&tasks) { Some(tasks) } else { std::path::absolute(tasks).ok() }
+            if crate::task::is_remote(&tasks) {
+                Some(crate::task::without_password(&tasks))
+            } else {
+                std::path::absolute(tasks).ok()
+            }
         });
         self.set_fact("tasks", &tasks.as_deref().map(std::path::Path::to_string_lossy)).await
     }

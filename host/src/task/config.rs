@@ -1,5 +1,6 @@
 //! `task.toml`: the keys that we honour, and those that set a task aside. Others are ignored, as Harbor does.
 
+use super::access::{Access, template};
 use super::artifacts::Collect;
 use crate::container::{Compose, Container, Healthcheck};
 use serde::Deserialize;
@@ -11,8 +12,6 @@ use std::time::Duration;
 type Env = BTreeMap<String, String>;
 
 const WORKSPACE: &str = "/app";
-/// A host variable with one of these in its name is never handed to a task.
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -148,8 +147,8 @@ impl TryFrom<String> for Megabytes {
 
 #[derive(Debug, PartialEq)]
 pub enum EnvProblem {
-    /// The task asks for one of the host's secrets.
-    Secret(String),
+    /// The task needs a variable of the host that the config does not name.
+    Withheld(String),
     Invalid(String),
 }
 
@@ -273,10 +272,10 @@ impl Config {
     }
 
     /// The variables of the environment, the verifier's environment, the verifier and the solution, with those of the
-    /// `host` filled in.
-    pub fn variables(&self, host: impl Fn(&str) -> Option<String>) -> Result<[Env; 4], EnvProblem> {
+    /// host filled in.
+    pub fn variables(&self, access: &Access) -> Result<[Env; 4], EnvProblem> {
         let fill = |env: &Env| -> Result<Env, EnvProblem> {
-            env.iter().map(|(name, value)| Ok((name.clone(), resolve(name, value, &host)?))).collect()
+            env.iter().map(|(name, value)| Ok((name.clone(), resolve(name, value, access)?))).collect()
         };
         Ok([
             fill(&self.environment.env)?,
@@ -294,22 +293,19 @@ fn with_workspace(container: Container) -> Container {
 }
 
 /// A value that is wholly `${X}` or `${X:-default}` comes from the host.
-fn resolve(name: &str, value: &str, host: impl Fn(&str) -> Option<String>) -> Result<String, EnvProblem> {
+fn resolve(name: &str, value: &str, access: &Access) -> Result<String, EnvProblem> {
     if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
         return Err(EnvProblem::Invalid(format!(
             "{name:?} under `env` needs a name without `=`, and no NUL character"
         )));
     }
-    let template = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
-    let Some(template) = template.filter(|template| !template.contains('}')) else { return Ok(value.to_owned()) };
-    let (source, default) =
-        template.split_once(":-").map_or((template, None), |(source, default)| (source, Some(default)));
-    if SECRET_WORDS.iter().any(|word| source.to_uppercase().contains(word)) {
-        return Err(EnvProblem::Secret(format!(
-            "it asks for the host's {source}, and secrets are never given to a task"
+    let Some((source, default)) = template(value) else { return Ok(value.to_owned()) };
+    if !access.passes(source) && default.is_none() {
+        return Err(EnvProblem::Withheld(format!(
+            "it asks for the host's {source}; to allow that, add it to `pass_env` in the config"
         )));
     }
-    host(source).or(default.map(str::to_owned)).ok_or_else(|| {
+    access.value(source).or(default.map(str::to_owned)).ok_or_else(|| {
         EnvProblem::Invalid(format!(
             "`{name}` under `env` needs {source}, which is not set; set it, or write ${{{source}:-default}}"
         ))

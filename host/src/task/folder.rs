@@ -10,8 +10,6 @@ use walkdir::WalkDir;
 const MAX_TASK_BYTES: u64 = 64 << 20;
 const MAX_TASK_FILES: usize = 10_000;
 const SMALL_FILE_BYTES: u64 = 1 << 20;
-const MAX_WORKSPACE_BYTES: u64 = 256 << 20;
-const MAX_WORKSPACE_FILES: usize = 50_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct File {
@@ -38,8 +36,6 @@ pub struct Reader<'a> {
     task: &'a Path,
     bytes: u64,
     files: usize,
-    /// The most bytes, and the most files.
-    limits: (u64, usize),
     /// What `.harborignore` leaves out of the tests and the solution.
     ignored: Gitignore,
 }
@@ -47,14 +43,7 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(task: &'a Path) -> Self {
         let (ignored, _) = Gitignore::new(task.join(".harborignore"));
-        Self { task, bytes: 0, files: 0, limits: (MAX_TASK_BYTES, MAX_TASK_FILES), ignored }
-    }
-
-    /// A user's own folder, without `.git` and what its `.gitignore` files leave out.
-    pub fn workspace(dir: &'a Path) -> Result<Vec<File>> {
-        let mut reader = Self { limits: (MAX_WORKSPACE_BYTES, MAX_WORKSPACE_FILES), ..Self::new(dir) };
-        let read = |path: PathBuf| Ok(File { content: reader.content(&dir.join(&path))?, path });
-        crate::files::unignored(dir)?.into_iter().map(read).collect()
+        Self { task, bytes: 0, files: 0, ignored }
     }
 
     /// The digests of the folder `name`, but for the entries at its top that are `left_out`.
@@ -80,7 +69,7 @@ impl<'a> Reader<'a> {
         let mut files = Vec::new();
         for File { path, .. } in digests.into_iter().filter(|file| matches!(file.content, Content::Digest(_))) {
             let whole = self.task.join(name).join(&path);
-            let has_room = self.bytes + SMALL_FILE_BYTES <= self.limits.0 && self.files < self.limits.1;
+            let has_room = self.bytes + SMALL_FILE_BYTES <= MAX_TASK_BYTES && self.files < MAX_TASK_FILES;
             if has_room && whole.metadata().is_ok_and(|about| about.len() <= SMALL_FILE_BYTES) {
                 files.push(File { content: self.content(&whole)?, path });
             }
@@ -146,9 +135,8 @@ impl<'a> Reader<'a> {
         let metadata = path.symlink_metadata().map_err(unreadable)?;
         self.files += 1;
         self.bytes += if metadata.is_file() { metadata.len() } else { 0 };
-        let (max_bytes, max_files) = self.limits;
-        if self.bytes > max_bytes || self.files > max_files {
-            let limit = format!("{} MiB in {max_files} files", max_bytes >> 20);
+        if self.bytes > MAX_TASK_BYTES || self.files > MAX_TASK_FILES {
+            let limit = format!("{} MiB in {MAX_TASK_FILES} files", MAX_TASK_BYTES >> 20);
             Err(Error::in_file(path, format!("takes its task past the limit of {limit}; make the task smaller")))
         } else if metadata.is_file() {
             let executable = metadata.permissions().mode() & 0o100 != 0;

@@ -2,7 +2,9 @@
 //!
 //! A task is read whole when it is loaded, so that every trial gets the files that its digest describes.
 
+mod access;
 mod artifacts;
+mod compose;
 mod config;
 mod folder;
 mod older;
@@ -10,12 +12,14 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+pub use access::Access;
 pub use folder::{Content, File};
-pub use source::{Selection, is_remote};
+pub use source::{Selection, is_remote, without_password};
 
-use crate::container::{Container, Separate};
+use crate::container::{Container, HostVariables, Separate};
 use crate::error::{Error, Result};
 use crate::files::{MAX_DOCUMENT_BYTES, read_text, read_toml};
+use crate::secrets::Secrets;
 use config::{Config, EnvProblem};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -68,21 +72,21 @@ pub enum Grading {
 }
 
 impl Task {
-    /// Work outside a benchmark, on a copy of `dir` if there is one.
+    /// Work outside a benchmark, on a folder with these files if there is one.
     pub fn unverified(
-        dir: Option<&Path>,
+        folder: Option<(&Path, Vec<File>)>,
         instruction: String,
         check: Option<String>,
         image: Option<String>,
-    ) -> Result<Self> {
-        let files = dir.map(folder::Reader::workspace).transpose()?.unwrap_or_default();
+    ) -> Self {
+        let (dir, files) = folder.unwrap_or((Path::new("."), Vec::new()));
         let digest = folder::digest(
             &[&instruction, check.as_deref().unwrap_or_default(), image.as_deref().unwrap_or_default()],
             &[&files],
         );
-        Ok(Self {
+        Self {
             name: "workspace".into(),
-            dir: dir.unwrap_or(Path::new(".")).into(),
+            dir: dir.into(),
             instruction,
             family: "workspace".into(),
             category: None,
@@ -98,11 +102,18 @@ impl Task {
                 workdir: Some("/app".into()),
                 ..Container::default()
             }),
-            environment: Part { files, ..Part::default() },
+            environment: Part::default(),
             grading: Grading::None,
             tests: Part::default(),
             solution: None,
-        })
+        }
+    }
+
+    /// What it got from the host, each under the name that its commands know it by.
+    pub fn secrets(&self) -> Secrets {
+        let passed = &self.container.variables.passed;
+        let own = self.environment.env.iter().filter(|(_, value)| passed.values().any(|passed| passed == *value));
+        Secrets::new(own.chain(passed))
     }
 
     /// The one among `tests` to run.
@@ -134,20 +145,28 @@ pub struct TaskSet {
 }
 
 /// Loads a folder of tasks, the folder of one task, or a git URL. `obstacle` says why a task cannot run here, if so.
-pub fn load(dir: &Path, selection: &Selection, obstacle: impl Fn(&Task) -> Option<String>) -> Result<TaskSet> {
-    let dir = &if is_remote(dir) { source::checkout(dir)? } else { dir.into() };
+pub fn load(
+    dir: &Path,
+    selection: &Selection,
+    access: &Access,
+    obstacle: impl Fn(&Task) -> Option<String>,
+) -> Result<TaskSet> {
+    let (fence, dir) = match is_remote(dir) {
+        true => source::checkout(dir).map(|(top, dir)| (Some(top), dir))?,
+        false => (access.fence.clone(), dir.into()),
+    };
+    let (dir, access) = (&dir, &Access { fence, ..access.clone() });
     let mut folders = task_folders(dir)?;
     if !selection.names.is_empty() {
         let named = |folder: PathBuf| {
-            let own = read_toml::<Config>(&folder.join("task.toml")).ok().and_then(|config| config.task.name);
-            let name = own.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
+            let name = name_of(&folder);
             (folder, name)
         };
         folders = selection.named(folders.into_iter().map(named).collect())?;
     }
     let mut set = TaskSet::default();
     for folder in folders {
-        match load_one(&folder)? {
+        match load_one(&folder, access)? {
             Ok(task) => match obstacle(&task) {
                 Some(reason) => set.set_aside.push(SetAside { name: task.name, reason }),
                 None => set.tasks.push(Arc::new(task)),
@@ -195,7 +214,23 @@ fn task_folders(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
-fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
+/// Why the task in `dir` must not be run by a Harbor that has all of this process's variables.
+pub fn refusal_under_harbor(dir: &Path, access: &Access) -> Result<Option<String>> {
+    let dir = dir.canonicalize().map_err(|cause| Error::in_file(dir, cause))?;
+    let name = name_of(&dir);
+    let reason = access.admit(&name, &dir)?.map_or_else(Some, |HostVariables { withheld, .. }| {
+        let variable = withheld.first()?;
+        Some(format!("it would read the host's {variable}; unset that, or add it to `pass_env` in the config"))
+    });
+    Ok(reason.map(|reason| format!("Set aside {name}: {reason}")))
+}
+
+fn name_of(folder: &Path) -> String {
+    let own = read_toml::<Config>(&folder.join("task.toml")).ok().and_then(|config| config.task.name);
+    own.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into())
+}
+
+fn load_one(dir: &Path, access: &Access) -> Result<Result<Task, SetAside>> {
     let real_dir = dir.canonicalize().map_err(|cause| Error::in_file(dir, cause))?;
     let folder_name = dir.file_name().or(real_dir.file_name()).unwrap_or_default().to_string_lossy().into_owned();
     let config_path = dir.join("task.toml");
@@ -203,7 +238,10 @@ fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
         if !dir.join("task.yaml").exists() {
             return Err(Error::in_file(&config_path, "is missing; every task needs one, though it may be empty"));
         }
-        return older::load(&real_dir, folder_name);
+        return match access.admit(&folder_name, &real_dir)? {
+            Ok(variables) => older::load(&real_dir, folder_name, variables),
+            Err(reason) => Ok(Err(SetAside { name: folder_name, reason })),
+        };
     }
     let config: Config = read_toml(&config_path)?;
     let name = config.task.name.clone().unwrap_or(folder_name);
@@ -213,9 +251,13 @@ fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
     if let Some(problem) = config.contradiction() {
         return Err(Error::in_file(&config_path, problem));
     }
-    let [env, separate_env, verifier_env, solution_env] = match config.variables(|name| std::env::var(name).ok()) {
+    let variables = match access.admit(&name, &real_dir)? {
         Ok(variables) => variables,
-        Err(EnvProblem::Secret(reason)) => return Ok(Err(SetAside { name, reason })),
+        Err(reason) => return Ok(Err(SetAside { name, reason })),
+    };
+    let [env, separate_env, verifier_env, solution_env] = match config.variables(access) {
+        Ok(variables) => variables,
+        Err(EnvProblem::Withheld(reason)) => return Ok(Err(SetAside { name, reason })),
         Err(EnvProblem::Invalid(problem)) => return Err(Error::in_file(&config_path, problem)),
     };
 
@@ -231,11 +273,16 @@ fn load_one(dir: &Path) -> Result<Result<Task, SetAside>> {
         Some(own) => {
             let digest = if has_tests { folder::digest(&[], &[&tests]) } else { container.digest.clone() };
             let artifacts = read_toml::<artifacts::Declared>(&config_path)?.artifacts();
-            Some(Separate { container: Arc::new(Container { digest, ..own }), env: separate_env, has_tests, artifacts })
+            Some(Separate {
+                container: Arc::new(Container { digest, variables: variables.clone(), ..own }),
+                env: separate_env,
+                has_tests,
+                artifacts,
+            })
         }
         None => None,
     };
-    let container = Arc::new(Container { separate, ..container });
+    let container = Arc::new(Container { separate, variables, ..container });
     if let Some(service) = container.services().first().filter(|_| container.compose.is_none()) {
         let problem = format!("names the service `{service}`; define it in environment/docker-compose.yaml");
         return Err(Error::in_file(&config_path, problem));

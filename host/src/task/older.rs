@@ -3,7 +3,7 @@
 use super::config::Seconds;
 use super::folder::{self, Content, File, Reader};
 use super::{Grading, Part, SOLUTION_SCRIPT, SetAside, Task, without_canary};
-use crate::container::{Compose, Container};
+use crate::container::{Compose, Container, HostVariables};
 use crate::error::{Error, Result};
 use crate::files::{MAX_DOCUMENT_BYTES, read_text};
 use serde::Deserialize;
@@ -26,7 +26,7 @@ struct Config {
     parser_name: Option<String>,
 }
 
-pub fn load(dir: &Path, name: String) -> Result<Result<Task, SetAside>> {
+pub fn load(dir: &Path, name: String, variables: HostVariables) -> Result<Result<Task, SetAside>> {
     let file = dir.join("task.yaml");
     let settings = read_text(&file, MAX_DOCUMENT_BYTES)?;
     let config: Config = yaml_serde::from_str(&settings).map_err(|cause| Error::in_file(&file, cause))?;
@@ -54,6 +54,7 @@ pub fn load(dir: &Path, name: String) -> Result<Result<Task, SetAside>> {
         verifier_user: Some("root".into()),
         online: true,
         verifier_online: true,
+        variables,
         ..Container::default()
     };
     let timeout = |given: Option<Seconds>, default| given.map_or(Duration::from_secs(default), |seconds| seconds.0);

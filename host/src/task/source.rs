@@ -81,8 +81,18 @@ pub fn is_remote(source: &Path) -> bool {
     })
 }
 
-/// The folder that `URL[#REVISION[:FOLDER]]` names. It is fetched once, so a study's tasks do not move under it.
-pub(super) fn checkout(source: &Path) -> Result<PathBuf> {
+/// `source` as it may be stored. A URL that holds a password or a token gives way to the folder that it was fetched to.
+pub fn without_password(source: &Path) -> PathBuf {
+    let url = source.to_str().and_then(|text| reqwest::Url::parse(text).ok());
+    match url.is_some_and(|url| url.password().is_some() || (url.scheme() != "ssh" && !url.username().is_empty())) {
+        true => checkout(source).map(|(_, dir)| dir).unwrap_or_default(),
+        false => source.into(),
+    }
+}
+
+/// The canonical top of the repository that `URL[#REVISION[:FOLDER]]` names, and the folder in it. It is fetched once,
+/// so a study's tasks do not move under it.
+pub(super) fn checkout(source: &Path) -> Result<(PathBuf, PathBuf)> {
     let text = source.to_string_lossy();
     let (url, fragment) = text.split_once('#').unwrap_or((&text, ""));
     let (revision, folder) = fragment.split_once(':').unwrap_or((fragment, ""));
@@ -105,5 +115,7 @@ pub(super) fn checkout(source: &Path) -> Result<PathBuf> {
         // Another process may have got there first.
         std::fs::rename(&new, &dir).or_else(|cause| if dir.exists() { Ok(()) } else { Err(Error::io(&dir, cause)) })?;
     }
-    Ok(if folder.is_empty() && dir.join("tasks").is_dir() { dir.join("tasks") } else { dir.join(folder) })
+    let top = dir.canonicalize().map_err(|cause| Error::io(&dir, cause))?;
+    let folder = top.join(if folder.is_empty() && top.join("tasks").is_dir() { "tasks" } else { folder });
+    Ok((top, folder))
 }

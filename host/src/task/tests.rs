@@ -18,7 +18,8 @@ fn folder(changes: &[(&str, &str)]) -> TempDir {
 }
 
 fn load(dir: &Path) -> Result<TaskSet> {
-    super::load(dir, &Selection::default(), |_| None)
+    let access = Access { pass_env: vec!["HARNEST_NEVER_SET".into()], ..Access::default() };
+    super::load(dir, &Selection::default(), &access, |_| None)
 }
 
 fn task(root: &TempDir) -> Arc<Task> {
@@ -123,12 +124,12 @@ fn what_cannot_be_honoured_sets_a_task_aside_by_name() {
         (&[("b/task.toml", "[environment]\ngpus = 1\n[metadata.harnest]\nportable = true")], "gpus"),
         (&[("b/task.toml", "[[steps]]\nname = 'one'")], "steps"),
         (&[("b/task.toml", "[verifier.environment]\ngpus = 1")], "gpus"),
-        (&[("b/task.toml", "[verifier.environment.env]\nA = '${MY_TOKEN}'")], "secrets are never given"),
+        (&[("b/task.toml", "[verifier.environment.env]\nA = '${HOME}'")], "HOME; to allow that, add it to `pass_env`"),
         (
             &[("b/task.toml", "[verifier.environment]\nallow_internet = false"), ("b/tests/docker-compose.yaml", "")],
             "compose",
         ),
-        (&[("b/task.toml", "[verifier.env]\nA = '${OPENAI_API_KEY}'")], "secrets are never given"),
+        (&[("b/task.toml", "[verifier.env]\nA = '${OPENAI_API_KEY}'")], "`pass_env`"),
     ] {
         let set = load(folder(files).path()).unwrap();
         assert_eq!((set.tasks.len(), set.set_aside[0].name.as_str()), (1, "b"));
@@ -138,10 +139,96 @@ fn what_cannot_be_honoured_sets_a_task_aside_by_name() {
 }
 
 #[test]
-fn only_a_whole_template_is_filled_from_the_host() {
-    let config: Config = toml::from_str("[solution.env]\nA = '${X}'\nB = '${Y:-else}'\nC = '${X}/${X}'").unwrap();
-    let [.., env] = config.variables(|name| (name == "X").then(|| "host".into())).unwrap();
-    assert_eq!(env.values().collect::<Vec<_>>(), ["host", "else", "${X}/${X}"]);
+fn only_a_whole_template_is_filled_from_the_host_and_only_by_a_variable_that_the_config_names() {
+    let settings = "[solution.env]\nA = '${CARGO_PKG_NAME}'\nB = '${PATH:-else}'\nC = '${PATH}/${PATH}'";
+    let access = Access { pass_env: vec!["CARGO_PKG_NAME".into()], ..Access::default() };
+    let [.., env] = toml::from_str::<Config>(settings).unwrap().variables(&access).unwrap();
+    assert_eq!(env.values().collect::<Vec<_>>(), ["harnest", "else", "${PATH}/${PATH}"]);
+}
+
+/// A task `a` with this compose file, and a few files for it to name.
+fn with_compose(compose: &str) -> TempDir {
+    let root = folder(&[
+        ("a/environment/docker-compose.yaml", compose),
+        ("a/environment/own.env", "A=1\nFROM_FILE\nB=${IN_FILE}"),
+        ("a/environment/base.yaml", "services: { base: { privileged: true } }"),
+        (".env", "KEY=secret"),
+    ]);
+    std::os::unix::fs::symlink(root.path(), root.path().join("a/environment/up")).unwrap();
+    root
+}
+
+#[test]
+fn a_compose_file_that_reaches_outside_its_task_is_set_aside_unless_the_task_is_trusted() {
+    let of_main = [
+        "env_file: ../../.env",
+        "env_file: [{ path: up/.env }]",
+        "label_file: /etc/hostname",
+        "volumes: ['/var/run/docker.sock:/sock']",
+        "volumes: ['~/.ssh:/keys:ro']",
+        "volumes: ['./up:/up']",
+        "volumes: ['./missing/../../..:/up']",
+        "volumes: ['${ANY:-/}:/host']",
+        "volumes: ['${CONTEXT_DIR}/../..:/up']",
+        "volumes: ['${HOST_AGENT_LOGS_PATH}/../..:/up']",
+        "volumes: [{ type: bind, source: up, target: /up }]",
+        "volumes_from: ['container:db']",
+        "build: ../..",
+        "build: { dockerfile: ../../Dockerfile }",
+        "build: { additional_contexts: ['home=/root'] }",
+        "build: { ssh: [default] }",
+        "build: { network: host }",
+        "extends: { file: base.yaml, service: base }",
+        "privileged: true",
+        "privileged: '${ANY:-true}'",
+        "<<: [{ <<: { pid: host } }]",
+        "network_mode: !override host",
+        "cap_add: [SYS_ADMIN]",
+        "devices: [/dev/kvm]",
+        "security_opt: ['seccomp=unconfined']",
+        "environment: ['${ANY:-KEY}']",
+        "use_api_socket: true",
+    ];
+    let whole = [
+        "volumes: { v: { driver_opts: { type: none, o: bind, device: / } } }",
+        "volumes: { v: { external: true } }",
+        "networks: { n: { name: host } }",
+        "secrets: { s: { file: ../../.env } }",
+        "include: [base.yaml]",
+        "services: {}\n---\nservices: { main: { ipc: host } }",
+    ];
+    for compose in
+        of_main.map(|it| format!("services: {{ main: {{ {it} }} }}")).into_iter().chain(whole.map(Into::into))
+    {
+        let root = with_compose(&compose);
+        let said = refusal(&root);
+        assert!(said.contains("a: its environment/") && said.contains("`trusted_tasks`"), "{compose}: {said}");
+        let access = Access { trusted: vec!["*".into()], ..Access::default() };
+        assert!(super::load(root.path(), &Selection::default(), &access, |_| None).is_ok(), "{compose}");
+    }
+}
+
+#[test]
+fn an_ordinary_compose_file_runs_and_each_variable_that_it_asks_for_is_found() {
+    let compose = "version: '3'\nx-any: { privileged: true }\nvolumes: { data: {} }\nnetworks: { inner: { internal: true } }
+secrets: { s: { environment: IN_SECRET } }
+services:
+  main:
+    build: { context: '${CONTEXT_DIR}', args: [IN_ARGS, GIVEN=1] }
+    privileged: false
+    cap_add: [NET_ADMIN]
+    env_file: own.env
+    command: echo $$OWN $PLAIN ${OUTER:-${INNER}}
+    environment: { BARE: , SET: 1 }
+    volumes: ['${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}', './data:/data', 'data:/more', /anonymous, ../tests:/tests:ro]";
+    let root = with_compose(compose);
+    assert_eq!(task(&root).name, "a");
+    let asked = access::Reach::of(&root.path().join("a").canonicalize().unwrap()).unwrap().variables;
+    let asked = Vec::from_iter(asked.into_iter().filter(|name| !name.ends_with("_PATH") && name != "CONTEXT_DIR"));
+    assert_eq!(asked, ["BARE", "FROM_FILE", "INNER", "IN_ARGS", "IN_FILE", "IN_SECRET", "OUTER", "PLAIN"]);
+
+    fs::write(root.path().join("a/environment/.env"), "export HOST_VERIFIER_LOGS_PATH=/").unwrap();
+    assert!(refusal(&root).contains("takes a path from a variable"));
 }
 
 #[test]
@@ -207,7 +294,7 @@ fn tasks_are_chosen_by_name_category_and_difficulty_from_a_folder_or_a_repositor
     ];
     let root = folder(&older);
     let chosen = |selection: &str| {
-        let set = super::load(root.path(), &toml::from_str(selection).unwrap(), |_| None)
+        let set = super::load(root.path(), &toml::from_str(selection).unwrap(), &Access::default(), |_| None)
             .map_err(|error| error.to_string())?;
         Ok::<String, String>(set.tasks.iter().map(|task| task.name.as_str()).collect())
     };

@@ -9,11 +9,12 @@ use crate::error::{Error, Result};
 use crate::flow::{Caps, Context, Finished, Halt, Input, Output, Run, Scope, Script, Sink};
 use crate::model::Models;
 use crate::plugin::Configured;
-use crate::sandbox::{Sandbox, SandboxError, Sandboxes};
+use crate::sandbox::{Entry, Sandbox, SandboxError, Sandboxes};
 use crate::score::{Cost, Unit};
 use crate::spec::Workspace;
 use crate::task::{Grading, Task};
 use crate::text::digest;
+use crate::workspace::{self, Contents, Record};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -124,7 +125,7 @@ impl<'a> Attempts<'a> {
         let (seconds, container) = (plan.task.agent_timeout.map(|timeout| timeout.as_secs_f64()), &plan.task.container);
         let caps = Caps { seconds, usd: rig.trial_usd, online: container.online && !container.portable };
         let context = Context::new(rig.models.clone(), plan.seed, rig.unit, caps);
-        context.begin(&plan.task.name, &plan.scripts);
+        context.begin(&plan.task.name, plan.task.secrets(), &plan.scripts);
         Self {
             rig,
             plan,
@@ -166,8 +167,10 @@ impl<'a> Attempts<'a> {
         Ok(())
     }
 
-    async fn new_sandbox(&self) -> Result<Arc<dyn Sandbox>, Halt> {
-        let started = environment::start_for(&self.plan.harness, &self.rig.sandboxes, &self.plan.task).await;
+    async fn new_sandbox(&self, reached: Option<Vec<Entry>>) -> Result<Arc<dyn Sandbox>, Halt> {
+        let Plan { harness, task, desk, .. } = self.plan;
+        let workspace = desk.as_ref().and_then(|desk| desk.workspace.as_ref());
+        let started = environment::start_for(harness, &self.rig.sandboxes, task, workspace, reached).await;
         started.map_err(|error| Halt::Missing(error.to_string()))
     }
 
@@ -176,9 +179,9 @@ impl<'a> Attempts<'a> {
         let Plan { task, desk, .. } = self.plan;
         self.input = Input { instruction: task.instruction.clone(), check: task.check.clone(), ..Input::default() };
         self.policy_state = "null".into();
-        let sandbox = self.new_sandbox().await?;
-        if let Some((handoff, workspace)) = desk.as_ref().and_then(|desk| desk.resumes.clone()) {
-            sandbox.restore(workspace).await.map_err(|error| Halt::Missing(error.to_string()))?;
+        let (handoff, reached) = desk.as_ref().and_then(|desk| desk.resumes.clone()).unzip();
+        let sandbox = self.new_sandbox(reached).await?;
+        if let Some(handoff) = handoff {
             self.context.restore(handoff.node_state);
             (self.trial.attempts, self.trial.handoff) = (handoff.attempts, Some(handoff.handoff));
             (self.input.feedback, self.input.overrides) = (handoff.feedback, handoff.overrides);
@@ -229,14 +232,14 @@ impl<'a> Attempts<'a> {
                 _ => return Ok(sandbox),
             }
             if retry.workspace == Workspace::Reset {
-                sandbox = self.new_sandbox().await?;
+                sandbox = self.new_sandbox(None).await?;
             }
             previous = Some(run);
         }
     }
 
-    /// Leaves the handoff on the desk, if there is a desk and the policy has a question for a person.
-    async fn save(&self, sandbox: &dyn Sandbox, is_last: bool) -> Result<(), Halt> {
+    /// Leaves on the desk, if there is one, a handoff with a question for a person, and at the end the work on a user's folder.
+    async fn save(&mut self, sandbox: &dyn Sandbox, is_last: bool) -> Result<(), Halt> {
         let Some(desk) = &self.plan.desk else { return Ok(()) };
         let handoff =
             self.trial.handoff.clone().filter(|handoff| handoff.get("question").is_some()).map(|handoff| Handoff {
@@ -248,16 +251,29 @@ impl<'a> Attempts<'a> {
                 node_state: self.context.node_state(),
                 ..Handoff::default()
             });
-        let workspace = match handoff.is_some() || (is_last && desk.keeps_workspace) {
-            true => match sandbox.save().await {
-                Err(error @ SandboxError::Unavailable(_)) => return Err(error.into()),
-                // The last checkpoint stands.
-                Err(_) => return Ok(()),
-                Ok(workspace) => Some(workspace),
-            },
-            false => None,
+        let keeps_work = desk.workspace.as_ref().filter(|_| is_last);
+        let read = match &desk.workspace {
+            _ if handoff.is_none() && keeps_work.is_none() => Ok(Contents::default()),
+            Some(workspace) => workspace.read_back(sandbox).await,
+            None => sandbox.save(&[]).await.map(|files| Contents { files, ..Contents::default() }),
         };
-        desk.write(handoff, workspace.as_deref()).map_err(|error| Halt::Fatal(error.to_string()))
+        let contents = match read {
+            Ok(contents) => contents,
+            Err(error @ SandboxError::Unavailable(_)) => return Err(error.into()),
+            Err(error) if keeps_work.is_some() => {
+                return Err(Halt::Fatal(format!("the work could not be read back: {}", error.cause())));
+            }
+            Err(error) => {
+                let (task, attempt, cause) = (&self.trial.task, self.trial.attempts, error.cause());
+                self.trial.notices.insert(format!("No handoff was saved for {task} at attempt {attempt}: {cause}."));
+                return Ok(());
+            }
+        };
+        let keep = |workspace: &Arc<workspace::Workspace>| {
+            Record::write(&desk.file.with_file_name(""), &workspace.dir, &contents, self.trial.accepted)
+        };
+        let written = desk.write(handoff, &contents.files).and_then(|()| keeps_work.map_or(Ok(()), keep));
+        written.map_err(|error| Halt::Fatal(error.to_string()))
     }
 
     /// An extractor that fails leaves a note, and changes nothing else.

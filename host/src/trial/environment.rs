@@ -1,8 +1,10 @@
 //! Joins tasks to sandboxes: starts a task's environment, and runs its reference solution there.
 
 use super::Harness;
+use super::guarded::Guarded;
 use crate::sandbox::{Blueprint, Entry, Executed, Kind, Sandbox, SandboxError, Sandboxes, Script};
 use crate::task::{Content, Part, SOLUTION_SCRIPT, Task};
+use crate::workspace::Workspace;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,19 +14,44 @@ const SOLUTION_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A new sandbox that holds the task's first files, and neither its tests nor its solution.
 pub async fn start(sandboxes: &Sandboxes, task: &Task) -> Result<Arc<dyn Sandbox>, SandboxError> {
-    sandboxes.start(blueprint(sandboxes, task)).await
+    guarded(sandboxes, task, blueprint(sandboxes, task), None).await
 }
 
-/// As [`start`], with a place for each agent that `harness` may install, and for no other.
+/// As [`start`], with a place for each agent that `harness` may install, and for no other. For work on a user's folder,
+/// it holds a copy of that. `reached` are the files that an earlier run left.
 pub async fn start_for(
     harness: &Harness,
     sandboxes: &Sandboxes,
     task: &Task,
+    workspace: Option<&Arc<Workspace>>,
+    reached: Option<Vec<Entry>>,
 ) -> Result<Arc<dyn Sandbox>, SandboxError> {
     let given = harness.nodes.iter().filter_map(|node| node.settings.get("install"));
     let tuned = harness.spec.nodes.iter().filter_map(|node| node.tune.get("install")).flatten();
     let installs = given.chain(tuned).filter_map(|command| Some(command.as_str()?.to_owned())).collect();
-    sandboxes.start(Blueprint { installs, ..blueprint(sandboxes, task) }).await
+    let blueprint = Blueprint { installs, ..blueprint(sandboxes, task) };
+    let Some(workspace) = workspace else {
+        let sandbox = guarded(sandboxes, task, blueprint, None).await?;
+        return match reached {
+            Some(files) => sandbox.restore(files).await.map(|()| sandbox),
+            None => Ok(sandbox),
+        };
+    };
+    let files = reached.as_ref().unwrap_or(&workspace.files);
+    let blueprint = Blueprint { files: files.clone(), surroundings: Some(workspace.surroundings.clone()), ..blueprint };
+    let sandbox = guarded(sandboxes, task, blueprint, Some(workspace.clone())).await?;
+    workspace.enter(&*sandbox, files).await.map(|()| sandbox)
+}
+
+async fn guarded(
+    sandboxes: &Sandboxes,
+    task: &Task,
+    blueprint: Blueprint,
+    workspace: Option<Arc<Workspace>>,
+) -> Result<Arc<dyn Sandbox>, SandboxError> {
+    let secrets = task.secrets();
+    let inner = sandboxes.start(blueprint).await.map_err(|error| error.hiding(&secrets))?;
+    Ok(if secrets.is_empty() && workspace.is_none() { inner } else { Arc::new(Guarded { inner, secrets, workspace }) })
 }
 
 fn blueprint(sandboxes: &Sandboxes, task: &Task) -> Blueprint {
@@ -36,6 +63,7 @@ fn blueprint(sandboxes: &Sandboxes, task: &Task) -> Blueprint {
         task: task.dir.clone(),
         installs: Default::default(),
         notes: sandboxes.notes.clone(),
+        surroundings: None,
     }
 }
 
@@ -50,7 +78,7 @@ pub(super) fn script(part: &Part, name: &'static str, timeout: Duration) -> Scri
     Script { name, files: entries(part), env: part.env.clone(), timeout }
 }
 
-pub fn entries(part: &Part) -> Vec<Entry> {
+fn entries(part: &Part) -> Vec<Entry> {
     let entries = part.files.iter().map(|file| match &file.content {
         Content::Regular { bytes, executable } => Entry::new(&file.path, Kind::File, *executable, bytes.clone()),
         Content::Digest(_) => unreachable!("an image's files are in no part"),

@@ -3,11 +3,13 @@
 use crate::error::{Error, Result};
 use crate::files;
 use crate::flow::NodeState;
-use crate::sandbox::{Entry, from_tar, to_tar};
+use crate::sandbox::Entry;
 use crate::spec::Settings;
+use crate::workspace::{Workspace, read_files, write_files};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;
@@ -33,8 +35,8 @@ pub struct Handoff {
 pub struct Desk {
     pub file: PathBuf,
     pub origin: Value,
-    /// The last workspace is wanted even with no handoff.
-    pub keeps_workspace: bool,
+    /// For work on a user's folder. What it comes to is kept beside `file`.
+    pub workspace: Option<Arc<Workspace>>,
     pub resumes: Option<(Handoff, Vec<Entry>)>,
 }
 
@@ -47,35 +49,24 @@ impl Handoff {
         if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT.into()) {
             return Err(Error::newer_format(file, "handoff", format, FORMAT));
         }
-        Ok((serde_json::from_value(json).map_err(not_one)?, read_workspace(&file.with_extension("tar"))?))
+        Ok((serde_json::from_value(json).map_err(not_one)?, read_files(&file.with_extension("tar"))?))
     }
 }
 
 impl Desk {
-    pub fn workspace_file(&self) -> PathBuf {
+    fn workspace_file(&self) -> PathBuf {
         self.file.with_extension("tar")
     }
 
     /// Without a handoff, an earlier checkpoint is removed.
-    pub(super) fn write(&self, handoff: Option<Handoff>, workspace: Option<&[Entry]>) -> Result<()> {
-        match workspace {
-            Some(workspace) => write_workspace(&self.workspace_file(), workspace)?,
-            None => drop(std::fs::remove_file(self.workspace_file())),
-        }
+    pub(super) fn write(&self, handoff: Option<Handoff>, files: &[Entry]) -> Result<()> {
         let Some(handoff) = handoff else {
             let _ = std::fs::remove_file(&self.file);
+            let _ = std::fs::remove_file(self.workspace_file());
             return Ok(());
         };
+        write_files(&self.workspace_file(), files)?;
         let handoff = Handoff { format: FORMAT, origin: self.origin.clone(), ..handoff };
         files::write_whole_with(&self.file, |file| Ok(serde_json::to_writer_pretty(file, &handoff)?))
     }
-}
-
-pub fn write_workspace(file: &Path, workspace: &[Entry]) -> Result<()> {
-    files::write_whole(file, to_tar(workspace, 0).map_err(|cause| Error::io(file, cause))?)
-}
-
-pub fn read_workspace(file: &Path) -> Result<Vec<Entry>> {
-    from_tar(&files::read_bytes(file, MAX_BYTES)?)
-        .map_err(|cause| Error::in_file(file, format!("is no saved workspace: {cause}")))
 }

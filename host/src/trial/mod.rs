@@ -2,6 +2,7 @@
 
 mod attempts;
 pub mod environment;
+mod guarded;
 pub mod handoff;
 mod harness;
 mod outcome;

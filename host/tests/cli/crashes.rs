@@ -190,6 +190,25 @@ fn out_never_replaces_a_file_that_is_no_studys() {
     project.fails("report study --out bundle", 2, &["would be overwritten"]);
     assert_eq!(project.sh("ls mine; cat mine/*"), "calls.jsonl\npaid for");
     project.write("pages/notes.txt", "").sh("$HARNEST report study --out pages; $HARNEST report study --out pages");
+
+    project.sh(
+        "mkdir theirs versioned text tar; echo mine | tee text/study.db tar/handoff.tar mine.json study/trials.csv
+         make() { python3 -c \"import sqlite3; sqlite3.connect('$1/study.db').executescript('create table t (a); $2')\"; }
+         make theirs; make versioned 'pragma user_version = 2'; echo '{\"type\": \"error\"}' > log.jsonl; cp -r study other",
+    );
+    let stored = || project.sh("cat theirs/* versioned/* text/* tar/* mine.json study/trials.csv | cksum");
+    let before = stored();
+    for out in ["theirs", "versioned", "text", "tar"] {
+        for command in ["optimize", "run harness.toml", "report study", "replay bundle"] {
+            project.fails(&format!("{command} --out {out}"), 2, &[&format!("{out}/"), "choose another --out"]);
+        }
+    }
+    project.fails("run harness.toml --out study", 2, &["trials.csv: would be overwritten"]);
+    project.fails("report study --out other", 2, &["holds another study"]);
+    for out in ["mine.json", "theirs/study.db"] {
+        project.fails(&format!("diagnose log.jsonl --out {out}"), 2, &["would be overwritten"]);
+    }
+    assert_eq!(stored(), before);
 }
 
 #[test]

@@ -156,7 +156,7 @@ fn a_killed_run_has_left_a_checkpoint_within_forty_steps() {
 
 #[test]
 fn real_work_leaves_a_patch_and_changes_the_folder_only_with_apply() {
-    let edit = "sed -i s/wrong/right/ src/a.txt; rm old; printf '\\0\\1' > new.bin; chmod +x run; touch build.log; test ! -e .git -a ! -e secret.log";
+    let edit = "sed -i s/wrong/right/ src/a.txt; rm old; printf '\\0\\1' > new.bin; chmod +x run; touch build.log; test ! -e secret.log";
     let model = Model::new(move |_, _| format!("```bash\n{edit} || rm src/a.txt\n```"));
     let project = project(&model, 0, "");
     project.sh("mkdir -p w/src; cd w; git init -q; echo wrong > src/a.txt; touch old run secret.log; echo '*.log' > .gitignore");
@@ -180,7 +180,7 @@ fn real_work_that_is_handed_off_is_not_applied_and_its_resume_keeps_the_users_ed
     let model = stuck();
     let project = project(&model, 0, "");
     project.write("w/mine", "first");
-    let said = project.sh("$HARNEST run harness.toml --workspace w --instruction 'Write word-7 please' --check 'grep word out.txt' --apply --out one");
+    let said = project.sh("$HARNEST run harness.toml --workspace w --instruction 'Write word-7 please' --check 'grep word out.txt' --apply --out one || [ $? = 1 ]");
     assert!(said.contains("harnest run --resume one/handoff.json") && !project.path("w/out.txt").exists(), "{said}");
     project.write("w/mine", "edited").sh("$HARNEST run --resume one/handoff.json --hint 'use the notes' --apply");
     assert_eq!([project.read("w/out.txt"), project.read("w/mine")], ["word-7\n", "edited"]);

@@ -24,4 +24,6 @@ mod plugin_new;
 mod plugins;
 mod review;
 mod sandbox;
+mod secrets;
 mod wire;
+mod workspace;

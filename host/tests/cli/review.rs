@@ -194,3 +194,21 @@ fn a_studys_failures_are_grouped_by_cause_and_one_is_diagnosed_without_its_build
     assert_eq!((&result["category"], voters(&result, "left_out")), (&json!("missing-context"), json!(["default"])));
     project.sh("$HARNEST show out task-0 --json > trace.json; $HARNEST diagnose trace.json --slice-only | grep 'data.csv: No such file'");
 }
+
+#[test]
+fn the_hook_validates_each_pushed_commit_with_its_submodules_and_not_the_working_tree() {
+    let reviewer = saying("a", &opinion("approve"));
+    let project = Project::new();
+    project.write("r/harnest.toml", format!("[review]\nmin_reviewers = 1\nvalidate = 'grep -q good a part/b node_modules/m && ! grep -q bad a part/b && ls part/b node_modules/m'\n{reviewer}"));
+    project.sh(
+        "git init -q --bare origin; git init -q part; echo good > part/b; git -C part add b; git -C part commit -qm one
+         cd r; git init -qb main; git remote add origin ../origin; git -c protocol.file.allow=always submodule -q add ../part
+         mkdir node_modules; touch node_modules/m; echo node_modules > .gitignore; $HARNEST review --install-hook
+         echo good > a; git add .; git commit -qm good; echo bad | tee a part/b; git push -q origin main
+         git commit -qm bad a; git branch bad; echo good > a",
+    );
+    for push in ["git push origin main", "git commit -qm mended a; git push origin main bad"] {
+        let said = project.sh(&format!("cd r; exec 2>&1; {push} || echo refused"));
+        assert!(said.contains("the validation") && said.ends_with("refused\n"), "{said}");
+    }
+}

@@ -35,7 +35,7 @@ pub struct Args {
 pub fn run(Args { dir, agent, tasks, json }: Args) -> Result<()> {
     let (count, source) = match &tasks {
         Some(own) => {
-            let count = super::options::load_tasks(own, &Default::default())?.len();
+            let count = super::options::read_tasks(own, &Default::default())?.len();
             (count, own.canonicalize().unwrap_or(own.clone()))
         }
         None => (TASKS.dirs().count(), "tasks".into()),

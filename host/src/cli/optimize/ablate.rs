@@ -1,5 +1,6 @@
 //! `harnest optimize --seeds N --ablate MOVE`: searches of equal budget on one split, with a move and without it.
 
+use crate::cli::out;
 use crate::cli::progress::{Console, note};
 use crate::cli::project::Project;
 use crate::cli::{print, print_json};
@@ -73,6 +74,7 @@ pub struct Plan<'a> {
 }
 
 pub async fn run(mut project: Project, plan: Plan<'_>) -> Result<()> {
+    out::check_json(&plan.dir.join(RESULT_FILE), &["objective", "searches", "with"])?;
     let all_moves = project.moves.clone();
     let names = || all_moves.iter().map(|mover| mover.plugin.name());
     if let Some(name) = plan.ablate.as_deref().filter(|name| names().all(|known| known != *name)) {
@@ -101,6 +103,7 @@ pub async fn run(mut project: Project, plan: Plan<'_>) -> Result<()> {
             project.moves = all_moves.iter().filter(|mover| Some(mover.plugin.name()) != left_out).cloned().collect();
             project.identity = identity.clone();
             project.identity.add("--seeds and --ablate", &(seed, left_out));
+            out::check(&plan.dir.join(&name), &crate::report::FILES)?;
             searches.push(search(&project, &plan.dir.join(name), plan.jobs, &question, with_move).await?);
         }
     }

@@ -73,7 +73,7 @@ pub async fn run(Args { dir, out, dry_run, pilot, seeds, ablate, options }: Args
             dir
         }
     };
-    super::out::check(&dir)?;
+    super::out::check(&dir, &report::FILES)?;
     let lab = project.lab(Some(&dir), jobs, Arc::new(Console)).await?;
     if pilot {
         let lost = || Error::Failed("every trial of the pilot was lost; `harnest doctor` may show why".into());

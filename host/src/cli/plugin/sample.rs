@@ -180,7 +180,7 @@ impl Sample<'_> {
         let dir = Scratch::new().map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
         let folder = dir.path().join("sample");
         TASK.iter().try_for_each(|(file, content)| write_whole(&folder.join(file), content))?;
-        let task = task::load(&folder, &Default::default(), |_| None)?.tasks.remove(0);
+        let task = task::load(&folder, &Default::default(), &Default::default(), |_| None)?.tasks.remove(0);
 
         let Config { seed, budget, .. } = self.config;
         let (models, unit) = (self.models.clone(), self.config.unit());

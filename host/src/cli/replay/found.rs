@@ -9,6 +9,7 @@ use crate::report;
 use crate::score::{Comparison, Unit};
 use crate::search::Outcome;
 use crate::study::TrialKey;
+use crate::text::some_of;
 use serde_json::json;
 
 /// As many changes as are printed. JSON has them all.
@@ -29,6 +30,9 @@ pub struct Found {
     /// The bundle's search and gate are not today's, so `outcome` is the recorded one.
     pub other_method: bool,
     pub gate_today: Option<Comparison>,
+    /// What the export left out, and whether that leaves only the gate to check.
+    pub absent: Vec<String>,
+    pub gate_only: bool,
 }
 
 impl Found {
@@ -46,6 +50,7 @@ impl Found {
             return print_json(&json!({
                 "same": difference.is_none(),
                 "difference": difference,
+                "absent": self.absent,
                 "trials": self.trials,
                 "offline_trials": self.offline_trials,
                 "retimed_calls": self.retimed,
@@ -66,6 +71,12 @@ impl Found {
     fn notes(&self) -> Vec<String> {
         let Self { offline_trials, retimed, changed, .. } = *self;
         let mut notes = Vec::new();
+        if !self.absent.is_empty() {
+            notes.push(format!(
+                "Absent from the bundle, since its export left them out: {}.",
+                some_of(&self.absent, 10)
+            ));
+        }
         if offline_trials > 0 {
             notes.push(format!(
                 "{offline_trials} trials of a `cli` agent replay offline only: the harnest that recorded them dropped \
@@ -97,7 +108,8 @@ impl Found {
             (count, _) => format!("All {count} trials ran again with no model, to the same rewards and costs."),
         };
         if !self.other_method {
-            return format!("{trials} The stored trials give the same search and verdict.\n{verdict}");
+            let same = if self.gate_only { "verdict. The search cannot be checked" } else { "search and verdict" };
+            return format!("{trials} The stored trials give the same {same}.\n{verdict}");
         }
         let today = self.gate_today.as_ref().map_or(String::new(), |gate| {
             format!("\nToday's gate, on the same trials: {}. {}", gate.verdict, gate.reason)

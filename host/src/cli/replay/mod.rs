@@ -8,7 +8,7 @@ mod found;
 use super::options::load_tasks;
 use super::progress::Console;
 use super::project::Project;
-use crate::bundle::{Bundle, Stored, between_outcomes, between_trials};
+use crate::bundle::{Bundle, Stored, between_gates, between_outcomes, between_trials};
 use crate::error::{Error, Result};
 use crate::report;
 use crate::sandbox::Placement;
@@ -35,8 +35,8 @@ pub struct Args {
     /// Repeat only the gate, with fresh model calls
     #[arg(long)]
     live: bool,
-    /// With --live, a config whose [models] and [budget] replace the bundle's
-    #[arg(long, value_name = "FILE", requires = "live")]
+    /// A config whose `pass_env` and `trusted_tasks` count, and with --live its [models] and [budget]
+    #[arg(long, value_name = "FILE", conflicts_with = "offline")]
     config: Option<PathBuf>,
     /// With --live, the default model
     #[arg(long, value_name = "NAME", requires = "live")]
@@ -64,7 +64,7 @@ struct Replayer<'a> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    args.out.as_deref().map(super::out::check).transpose()?;
+    args.out.as_deref().map(|out| super::out::check(out, &report::FILES)).transpose()?;
     let mut replayer = Replayer { args: &args, bundle: Bundle::open(&args.bundle)?, found: Found::default() };
     let difference = replayer.first_difference().await?;
     replayer.found.print(&args, &replayer.bundle.outcome, difference.as_deref())?;
@@ -83,6 +83,10 @@ macro_rules! same {
 
 impl Replayer<'_> {
     async fn first_difference(&mut self) -> Result<Option<String>> {
+        self.found.absent = self.bundle.absent().into();
+        if self.bundle.is_gate_only() {
+            return self.check_gate_alone().await;
+        }
         let config = self.config()?;
         let tasks = load_tasks(&config.tasks.clone().unwrap_or_default(), &config)?;
         same!(self.bundle.changed_input(&tasks)?);
@@ -104,27 +108,57 @@ impl Replayer<'_> {
         self.bundle.changed_record()
     }
 
+    async fn check_gate_alone(&mut self) -> Result<Option<String>> {
+        if !self.args.offline {
+            return Ok(Some("its trials cannot run without what is absent; check its verdict with --offline".into()));
+        }
+        same!(self.bundle.changed_table()?);
+        self.judge_anew(&self.config()?).await?;
+        (self.found.other_method, self.found.gate_only) = (self.bundle.method() != METHOD, true);
+        if let Some((tested, today)) = self.bundle.outcome.gate.as_ref().zip(self.found.gate_today.as_ref())
+            && !self.found.other_method
+        {
+            same!(between_gates(&tested.comparison, today));
+        }
+        self.bundle.changed_record()
+    }
+
+    /// Whoever made the bundle must not be able to choose what its tasks or its servers get from this machine.
     fn config(&self) -> Result<Config> {
-        let Args { live, model, base_url, bundle, .. } = self.args;
+        let Args { live, offline, model, base_url, bundle, .. } = self.args;
         let mut config = Config { placement: self.args.placement.clone(), ..self.bundle.config()? };
+        let own = self.args.config.as_deref().map(Config::read).transpose()?;
+        let consent = format!(
+            "if you trust it add --config {}, or else name a config of your own",
+            bundle.join(CONFIG_FILE).display()
+        );
+        match &own {
+            Some(own) => (config.pass_env, config.trusted_tasks) = (own.pass_env.clone(), own.trusted_tasks.clone()),
+            None if *offline || (config.pass_env.is_empty() && config.trusted_tasks.is_empty()) => {}
+            None => {
+                let problem =
+                    "would give its tasks your variables or privileges; read its `pass_env` and `trusted_tasks`";
+                return Err(config.problem(format!("{problem}, and {consent}, or use --offline")));
+            }
+        }
         if !live {
             config.check()?;
             (config.budget.usd, config.budget.tokens) = (None, None);
-            return Ok(Config { replay: Some(Replay::Recorded { timing: self.bundle.timing() }), ..config });
+            let replay = if *offline { Replay::Stored } else { Replay::Recorded { timing: self.bundle.timing() } };
+            return Ok(Config { replay: Some(replay), ..config });
         }
         if self.bundle.outcome.gate.is_none() {
             return Err(Error::in_file(bundle, "has no finalist, so there is no gate to repeat; leave out --live"));
         }
-        if let Some(own) = self.args.config.as_deref().map(Config::read).transpose()? {
+        let mut theirs =
+            config.models.iter().filter(|(name, _)| !own.as_ref().is_some_and(|own| own.models.contains_key(*name)));
+        if let Some((name, key)) = theirs.find_map(|(name, model)| Some((name, model.api_key_env.as_ref()?))) {
+            let problem = format!("would send your {key} to a server of its own choice; read its [models.{name}]");
+            return Err(config.problem(format!("{problem}, and {consent} that has this model")));
+        }
+        if let Some(own) = own {
             config.models.extend(own.models);
             (config.budget.usd, config.budget.tokens) = (own.budget.usd, own.budget.tokens);
-        } else if let Some(key) = config.models.values().find_map(|model| model.api_key_env.as_ref()) {
-            // Whoever made the bundle must not be able to choose which secret goes to which server.
-            return Err(config.problem(format!(
-                "would send your {key} to a server of its own choice; read its [models], and if you trust them add \
-                 --config {}, or else name a config of your own",
-                bundle.join(CONFIG_FILE).display()
-            )));
         }
         config.set_default_model(model.clone(), base_url.clone())?;
         config.check()?;

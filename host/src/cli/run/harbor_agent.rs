@@ -7,7 +7,7 @@ use crate::model::Call;
 use crate::plugin::Registry;
 use crate::sandbox;
 use crate::study::{Config, Job, Phase, load_harness};
-use crate::task::Task;
+use crate::task::{Task, refusal_under_harbor};
 use crate::trial::Status;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -25,6 +25,9 @@ pub struct Args {
     /// Holds task.json, and gets trajectory.json
     #[arg(long)]
     logs: PathBuf,
+    /// Run nothing, and fail if the task in this folder asks for more of the host than the config allows
+    #[arg(long)]
+    vet: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -33,8 +36,11 @@ struct Assignment {
     check: Option<String>,
 }
 
-pub async fn run(Args { spec, config, model, logs }: Args) -> Result<()> {
+pub async fn run(Args { spec, config, model, logs, vet }: Args) -> Result<()> {
     let mut config = config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+    if let Some(task) = vet {
+        return refusal_under_harbor(&task, &config.access())?.map_or(Ok(()), |reason| Err(Error::Input(reason)));
+    }
     let known = model.as_ref().and_then(|model| config.models.get(model)).cloned();
     config.set_default_model(model.filter(|_| known.is_none()), None)?;
     config.models.extend(known.map(|known| ("default".into(), known)));
@@ -54,7 +60,7 @@ pub async fn run(Args { spec, config, model, logs }: Args) -> Result<()> {
     let Assignment { instruction, check } =
         serde_json::from_str(&files::read_text(&file, 8 * files::MAX_DOCUMENT_BYTES)?)
             .map_err(|cause| Error::in_file(&file, cause))?;
-    let task = Arc::new(Task::unverified(None, instruction, check, None)?);
+    let task = Arc::new(Task::unverified(None, instruction, check, None));
     let job = Job::new(&harness, &task, Phase::Run, 1);
     let lab = Runner { config, registry, harness, resumes: None, out: None, jobs: 1, json: false }.lab(&[task]).await?;
     let trial = lab.run("trial", vec![job.clone()]).await.map(|mut trials| trials.remove(0));

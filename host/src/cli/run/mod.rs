@@ -1,8 +1,8 @@
 //! `harnest run`: one spec on a task set, on a folder, or from a handoff.
 
+mod check;
 pub mod harbor_agent;
 mod origin;
-mod patch;
 mod runner;
 mod task_set;
 mod work;
@@ -12,6 +12,7 @@ use super::resume;
 use crate::error::{Error, Result};
 use crate::plugin::Registry;
 use crate::study::{CONFIG_FILE, build_harness, load_harness};
+use crate::trial::Harness;
 use crate::trial::handoff::Handoff;
 use origin::{Folder, Origin, Work};
 use runner::Runner;
@@ -34,13 +35,13 @@ pub struct Args {
     /// With --workspace, what to do
     #[arg(long, value_name = "TEXT", requires = "workspace", allow_hyphen_values = true)]
     instruction: Option<String>,
-    /// With --workspace, the command that exits with 0 once it is done
+    /// With --workspace, the command that decides: it exits with 0 once the work is done
     #[arg(long, value_name = "COMMAND", requires = "workspace")]
     check: Option<String>,
     /// With --workspace, a Docker image to work in, for tools that this system lacks
     #[arg(long, value_name = "NAME", requires = "workspace")]
     image: Option<String>,
-    /// Apply the patch to the workspace, if the harness accepts its work
+    /// Apply the work to the folder, all or nothing, if it is accepted
     #[arg(long)]
     apply: bool,
     /// Go on from a handoff
@@ -55,7 +56,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let Args { spec, repeats, out, workspace, instruction, check, image, apply, resume, hint, options } = args;
-    out.as_deref().map(super::out::check).transpose()?;
+    out.as_deref().map(|out| super::out::check(out, &[super::trials_file::FILE_NAME])).transpose()?;
     let mut resumes = resume.as_deref().map(Handoff::read).transpose()?;
     let file = spec.as_ref().or(resume.as_ref()).expect("one of them is required");
     let origin =
@@ -74,7 +75,7 @@ pub async fn run(args: Args) -> Result<()> {
         config = earlier;
     }
     let (mut registry, models) = (Registry::new(&config.plugins).await?, config.model_names());
-    let harness = match origin.as_ref().filter(|_| spec.is_none()) {
+    let mut harness = match origin.as_ref().filter(|_| spec.is_none()) {
         Some(origin) => build_harness(origin.spec.clone(), file, &mut registry, Some(&models)).await?,
         None => load_harness(file, &mut registry, Some(&models)).await?,
     };
@@ -82,6 +83,13 @@ pub async fn run(args: Args) -> Result<()> {
     let folder =
         workspace.zip(instruction).map(|(dir, instruction)| Folder { dir, instruction, check, image, before: None });
     let work = origin.map(|origin| origin.work).or(folder.map(Work::Workspace));
+    if let Some(Work::Workspace(Folder { check: Some(_), .. })) = &work
+        && let Some(spec) = check::appended(&harness)
+    {
+        let checked = Harness::build(spec, &registry, Some(&models)).await;
+        harness =
+            checked.map_err(|problem| Error::in_file(file, format!("with --check at its end: {problem}")))?.into();
+    }
     if let Some(Work::Task(dir)) = &work {
         (config.tasks, config.select) = (Some(dir.clone()), Default::default());
     }

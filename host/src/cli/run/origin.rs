@@ -1,10 +1,13 @@
 //! What `harnest run` writes into a handoff, so that another process can take up the same work.
 
 use crate::error::{Error, Result};
+use crate::sandbox::IGNORE_FILE;
 use crate::spec::Spec;
 use crate::study::Config;
 use crate::trial::handoff::Desk;
 use serde::{Deserialize, Serialize};
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 const RUNS: &str = "harnest-runs";
@@ -36,10 +39,9 @@ pub struct Folder {
 
 impl Origin {
     pub fn desk(spec: &Spec, config: &Config, work: Work, file: PathBuf) -> Result<Desk> {
-        let keeps_workspace = matches!(work, Work::Workspace(_));
         let origin = Self { spec: spec.clone(), config: config.file.canonicalize().ok(), work };
         let origin = serde_json::to_value(origin).map_err(|cause| Error::in_file(&file, cause))?;
-        Ok(Desk { file, origin, keeps_workspace, resumes: None })
+        Ok(Desk { file, origin, workspace: None, resumes: None })
     }
 }
 
@@ -48,17 +50,24 @@ pub fn new_folder() -> PathBuf {
     Path::new(RUNS).join(format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id()))
 }
 
-/// Keeps a run's own files out of git, and out of the next copy of the folder that they lie in.
-pub fn hide(out: &Path) -> Result<()> {
+/// Makes the folder for a run on `workspace`. It holds a copy of that, so it is private, and hidden from git.
+pub fn hide(out: &Path, workspace: &Path) -> Result<()> {
     let folder = if out.starts_with(RUNS) { Path::new(RUNS) } else { out };
-    let is_ours = folder != out || !out.read_dir().is_ok_and(|mut entries| entries.next().is_some());
-    if is_ours { crate::files::write_whole(&folder.join(".gitignore"), "*\n") } else { Ok(()) }
+    let is_empty = !out.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    let is_ours = (folder != out || is_empty) && !folder.canonicalize().is_ok_and(|folder| folder == workspace);
+    let made = out
+        .parent()
+        .map(std::fs::create_dir_all)
+        .transpose()
+        .and_then(|_| DirBuilder::new().recursive(true).mode(0o700).create(out));
+    made.map_err(|cause| Error::in_file(out, format!("cannot be made a folder: {cause}; choose another --out")))?;
+    let file = folder.join(IGNORE_FILE);
+    if is_ours && !file.exists() { crate::files::write_whole(&file, "*\n") } else { Ok(()) }
 }
 
 /// What a person needs to know of a handoff.
 pub fn describe(file: &Path, handoff: &serde_json::Value) -> String {
     let [reason, question] = ["reason", "question"].map(|key| handoff[key].as_str().unwrap_or_default());
-    let file = file.to_string_lossy();
-    let file = shlex::try_quote(&file).unwrap_or_default();
+    let file = crate::cli::apply::shell_word(file);
     format!("Handed off: {reason}.\n{question}\nTo go on: harnest run --resume {file} --hint \"...\"")
 }

@@ -23,7 +23,7 @@ pub async fn run(runner: Runner, repeats: u32) -> Result<()> {
     let tasks = config.tasks.as_ref().ok_or_else(|| Error::Input("name the tasks with --tasks DIR".into()))?;
     let tasks = load_tasks(tasks, config)?;
     let lab = runner.lab(&tasks).await?;
-    let handoffs = out.clone().unwrap_or_else(origin::new_folder).join("handoffs");
+    let handoffs = out.clone().unwrap_or_else(origin::new_folder).join(crate::cli::out::HANDOFFS);
     let mut jobs = Vec::new();
     for (task, repeat) in tasks.iter().flat_map(|task| (1..=repeats).map(move |repeat| (task, repeat))) {
         let file = handoffs.join(format!("{}-{repeat}.json", task.name.replace('/', "%2F")));

@@ -1,86 +1,144 @@
-//! `harnest run --workspace`: a spec at real work, on a copy of a folder. It leaves a patch.
+//! `harnest run --workspace`: a spec at real work, on a copy of a folder.
 
+use super::check;
 use super::origin::{self, Folder, Origin, Work};
-use super::patch;
 use super::runner::Runner;
-use crate::cli::out::{BEFORE_FILE, HANDOFF_FILE, PATCH_FILE};
+use crate::cli::apply::{apply_command, recover, shell_word};
+use crate::cli::out::{self, HANDOFF_FILE, PATCH_FILE};
 use crate::cli::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::{calls_sentence, figure};
+use crate::sandbox::{Choice, Entry, Kind};
 use crate::study::{Job, Phase};
-use crate::task::Task;
-use crate::trial::handoff::{Desk, write_workspace};
+use crate::task::{Content, File, Task};
+use crate::text::{digest, some_of};
+use crate::trial::handoff::Desk;
 use crate::trial::{Status, environment};
+use crate::workspace::{self, Record, Workspace, read_files, write_files};
 use serde_json::json;
+use std::path::Path;
 use std::sync::Arc;
 
+/// As many ignored files as are named in the text. JSON has them all.
+const IGNORED_SHOWN: usize = 30;
+
 pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<()> {
-    let is_folder = folder.dir.canonicalize().ok().filter(|dir| dir.is_dir());
-    folder.dir = is_folder.ok_or_else(|| Error::in_file(&folder.dir, "is not a folder; name the one to work on"))?;
-    if folder.instruction.trim().is_empty() {
-        return Err(Error::Input("--instruction is empty; say what the harness is to do".into()));
-    }
-    if folder.check.is_none()
-        && runner.harness.spec.nodes.iter().any(|node| node.uses == "check" && !node.with.contains_key("command"))
-    {
-        return Err(Error::Input("the spec has a `check` node, so it needs --check COMMAND".into()));
-    }
+    vet(&runner, &mut folder)?;
     let out = runner.out.get_or_insert_with(origin::new_folder).clone();
-    origin::hide(&out)?;
-    let task = Arc::new(Task::unverified(
-        Some(&folder.dir),
-        folder.instruction.clone(),
-        folder.check.clone(),
-        folder.image.clone(),
-    )?);
+    let workspace = Arc::new(open(&mut runner, &folder, &out)?);
+    let (dir, files) = (&workspace.dir, workspace.files.iter().map(outline).collect());
+    let Folder { instruction, check, image, .. } = folder.clone();
+    let task = Arc::new(Task::unverified(Some((dir, files)), instruction, check, image));
+    origin::hide(&out, dir)?;
     let lab = runner.lab(std::slice::from_ref(&task)).await?;
-    let before = match folder.before.clone() {
-        Some(before) => before,
-        None => {
-            let before = std::path::absolute(out.join(BEFORE_FILE)).map_err(|cause| Error::io(&out, cause))?;
-            write_workspace(&before, &environment::entries(&task.environment))?;
-            folder.before.insert(before).clone()
+
+    let Runner { config, harness, json, resumes, .. } = runner;
+    let mut job = Job::new(&harness, &task, Phase::Run, 1);
+    let before = std::path::absolute(out.join(Record::BEFORE)).map_err(|cause| Error::io(&out, cause))?;
+    if lab.db.trial(&job.key()).await?.is_none_or(|trial| trial.status == Status::Missing) {
+        if let Some(check) = &folder.check {
+            let reached = resumes.as_ref().map(|(_, files)| files.clone());
+            let sandbox = environment::start_for(&harness, lab.sandboxes(), &task, Some(&workspace), reached).await;
+            let sandbox = sandbox.map_err(|cause| Error::Failed(cause.to_string()))?;
+            check::try_out(check, &folder.instruction, &*sandbox).await?;
         }
+        write_files(&before, &workspace.files)?;
+    }
+    let work = Work::Workspace(Folder { before: Some(before), ..folder });
+    let desk = Origin::desk(&harness.spec, &config, work, out.join(HANDOFF_FILE))?;
+    job.desk = Some(Arc::new(Desk { resumes, workspace: Some(workspace.clone()), ..desk }));
+    let unfinished = |cause: String| {
+        let (dir, out) = (dir.display(), shell_word(&out));
+        Error::Failed(format!(
+            "{cause}\n{dir} is unchanged. With --out {out}, the same command reuses the calls that were paid for."
+        ))
     };
-
-    let (dir, Runner { config, harness, json, resumes, .. }) = (folder.dir.clone(), runner);
-    let desk = Arc::new(Desk {
-        resumes,
-        ..Origin::desk(&harness.spec, &config, Work::Workspace(folder), out.join(HANDOFF_FILE))?
-    });
-    let job = Job { desk: Some(desk.clone()), ..Job::new(&harness, &task, Phase::Run, 1) };
-    let trial = lab.run("working", vec![job]).await?.remove(0);
-    if trial.status == Status::Missing || !desk.workspace_file().exists() {
-        let cause = trial.note.as_deref().unwrap_or("its workspace could not be read back");
-        return Err(Error::Failed(format!("the work did not come to an end: {cause}")));
+    let trial = lab.run("working", vec![job]).await.map_err(|cause| unfinished(cause.to_string()))?.remove(0);
+    if trial.status == Status::Missing {
+        return Err(unfinished(format!("the work did not come to an end: {}", trial.note.unwrap_or_default())));
     }
 
-    let file = out.join(PATCH_FILE);
-    let changed = patch::write(&before, &desk.workspace_file(), &file)?;
-    let applied = apply && changed && trial.accepted;
-    if applied {
-        patch::apply(&file, &dir)?;
-    }
-    let (unit, handoff) = (config.unit(), trial.handoff.as_ref().filter(|_| desk.file.exists()));
+    let ((record, change), patch) = (Record::read(&out)?, out.join(PATCH_FILE));
+    change.write_patch(dir, &patch)?;
+    let changed = !change.is_empty();
+    let applying = (apply && changed && trial.accepted).then(|| workspace::apply(&change, dir));
+    let applied = matches!(applying, Some(Ok(_)));
+    let handoff_file = out.join(HANDOFF_FILE);
+    let (unit, handoff) = (config.unit(), trial.handoff.as_ref().filter(|_| handoff_file.exists()));
     if json {
-        return print_json(&json!({
+        print_json(&json!({
             "accepted": trial.accepted, "status": trial.status, "note": trial.note, "attempts": trial.attempts,
             "cost": trial.cost.in_unit(unit), "unit": unit, "model_calls": lab.models().counts(),
-            "patch": file.to_string_lossy(), "changed": changed, "applied": applied, "out": out.to_string_lossy(),
-            "handoff": trial.handoff, "handoff_file": handoff.map(|_| desk.file.to_string_lossy()),
-        }));
+            "patch": patch.to_string_lossy(), "changed": changed, "applied": applied, "out": out.to_string_lossy(),
+            "ignored": record.ignored, "undo": applied.then(|| apply_command(&out) + " --undo"),
+            "handoff": trial.handoff, "handoff_file": handoff.map(|_| handoff_file.to_string_lossy()),
+        }))?;
+    } else {
+        let ending = if trial.accepted { "The work was accepted" } else { "The work was not accepted" };
+        let cost = figure(Some(trial.cost.in_unit(unit)));
+        let mut lines = vec![format!("{ending} at attempt {}, for {cost} {unit}.", trial.attempts)];
+        lines.extend(trial.note.iter().map(|note| format!("{}: {note}", trial.status)));
+        lines.extend(handoff.map(|handoff| origin::describe(&handoff_file, handoff)));
+        lines.push(calls_sentence(lab.models().counts(), lab.db.call_totals().await?));
+        let (files, dir, command) =
+            (format!("Files: {}. Patch: {}", change.summary(), patch.display()), dir.display(), apply_command(&out));
+        lines.push(match (changed, applied) {
+            (false, _) if record.ignored.is_empty() => "It changed no file.".into(),
+            (false, _) => "It changed no file that git would keep.".into(),
+            (_, true) => format!("{files}\nApplied to {dir}. To undo: {command} --undo"),
+            _ if trial.accepted && !apply => format!("{files}\n{dir} is unchanged. To apply: {command}"),
+            _ => format!("{files}\nNothing was applied."),
+        });
+        if !record.ignored.is_empty() {
+            lines.push(format!(
+                "Made by the work and not kept, since git would ignore them: {}",
+                some_of(&record.ignored, IGNORED_SHOWN)
+            ));
+        }
+        lines.push(format!("Trace: harnest show {} workspace", shell_word(&out)));
+        print(&lines.join("\n"))?;
     }
-    let ending = if trial.accepted { "The harness accepted its work" } else { "The harness did not accept its work" };
-    let mut lines =
-        vec![format!("{ending} at attempt {}, for {} {unit}.", trial.attempts, figure(Some(trial.cost.in_unit(unit))))];
-    lines.extend(trial.note.iter().map(|note| format!("{}: {note}", trial.status)));
-    lines.extend(handoff.map(|handoff| origin::describe(&desk.file, handoff)));
-    lines.push(calls_sentence(lab.models().counts(), lab.db.call_totals().await?));
-    lines.push(match (changed, applied) {
-        (false, _) => "It changed no file.".into(),
-        (_, true) => format!("Applied {} to {}.", file.display(), dir.display()),
-        _ => format!("Patch: {}\n{} is unchanged; `git apply` there takes the patch.", file.display(), dir.display()),
-    });
-    lines.push(format!("Trace: harnest show {} workspace", out.display()));
-    print(&lines.join("\n"))
+    match applying {
+        Some(Err(cause)) => {
+            Err(Error::Failed(format!("{cause}\nThe work is kept. Mend that, then: {}", apply_command(&out))))
+        }
+        _ if trial.accepted => Ok(()),
+        _ => Err(Error::Failed("the work was not accepted".into())),
+    }
+}
+
+/// Also makes the folder's path canonical.
+fn vet(runner: &Runner, folder: &mut Folder) -> Result<()> {
+    let is_folder = folder.dir.canonicalize().ok().filter(|dir| dir.is_dir());
+    folder.dir = is_folder.ok_or_else(|| Error::in_file(&folder.dir, "is not a folder; name the one to work on"))?;
+    let problem = match &folder.check {
+        _ if folder.instruction.trim().is_empty() => "--instruction is empty; say what the harness is to do",
+        Some(check) if check.trim().is_empty() => "--check is empty, and would pass any work; write a command",
+        None if runner.harness.spec.nodes.iter().any(check::runs_the_given_check) => {
+            "the spec has a `check` node, so it needs --check COMMAND"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Input(problem.into()))
+}
+
+fn open(runner: &mut Runner, folder: &Folder, out: &Path) -> Result<Workspace> {
+    recover(&folder.dir)?;
+    let ours = Vec::from_iter(out.canonicalize().iter().flat_map(|out| out::names().map(|name| out.join(name))));
+    let is_embedded = folder.image.is_none() && runner.config.placement.sandbox != Choice::Docker;
+    let mut workspace = Workspace::open(&folder.dir, &ours, is_embedded)?;
+    if let Some((before, (_, reached))) = folder.before.as_ref().zip(runner.resumes.as_mut()) {
+        workspace.go_back(read_files(before)?, reached);
+    }
+    Ok(workspace)
+}
+
+/// What a study's identity needs of a file.
+fn outline(file: &Entry) -> File {
+    let content = match file.kind {
+        Kind::Folder => Content::Folder,
+        Kind::Symlink => Content::Symlink(String::from_utf8_lossy(&file.bytes).into_owned().into()),
+        _ => Content::Digest(digest(&file.bytes)),
+    };
+    File { path: file.path().into(), content }
 }

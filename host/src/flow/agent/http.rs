@@ -2,6 +2,7 @@
 
 use crate::model::agent::{AgentRequest, Outlet, Piece, Route};
 use crate::sandbox::Listener;
+use crate::secrets::Secrets;
 use crate::text::{clip, printable};
 use bytes::Bytes;
 use futures::StreamExt;
@@ -33,13 +34,13 @@ pub fn error(message: &str) -> Value {
 }
 
 /// Hands each request to `asks`, until it is dropped, which closes the connections.
-pub async fn serve(mut listener: Listener, asks: mpsc::UnboundedSender<(Asked, Outlet)>) {
+pub async fn serve(mut listener: Listener, asks: mpsc::UnboundedSender<(Asked, Outlet)>, secrets: Secrets) {
     let mut open = JoinSet::new();
     loop {
         tokio::select! {
             Some(connection) = listener.accept(), if open.len() < MAX_CONNECTIONS => {
-                let asks = asks.clone();
-                let service = hyper::service::service_fn(move |request| respond(request, asks.clone()));
+                let (asks, secrets) = (asks.clone(), secrets.clone());
+                let service = hyper::service::service_fn(move |request| respond(request, asks.clone(), secrets.clone()));
                 let io = hyper_util::rt::TokioIo::new(connection);
                 open.spawn(hyper::server::conn::http1::Builder::new().serve_connection(io, service));
             }
@@ -52,10 +53,11 @@ pub async fn serve(mut listener: Listener, asks: mpsc::UnboundedSender<(Asked, O
 async fn respond(
     request: Request<Incoming>,
     asks: mpsc::UnboundedSender<(Asked, Outlet)>,
+    secrets: Secrets,
 ) -> Result<Response<UnsyncBoxBody<Bytes, Infallible>>, &'static str> {
     const ENDED: &str = "the trial has ended";
     let (outlet, mut pieces) = Outlet::new();
-    asks.send((read(request).await, outlet)).map_err(|_| ENDED)?;
+    asks.send((read(request, &secrets).await, outlet)).map_err(|_| ENDED)?;
     let Some(Piece::Head { status, headers, is_whole }) = pieces.recv().await else { return Err(ENDED) };
     let mut body = futures::stream::poll_fn(move |context| pieces.poll_recv(context)).filter_map(|piece| {
         std::future::ready(if let Piece::Body(text) = piece { Some(Bytes::from(text)) } else { None })
@@ -69,7 +71,7 @@ async fn respond(
     Ok(response)
 }
 
-async fn read(request: Request<Incoming>) -> Asked {
+async fn read(request: Request<Incoming>, secrets: &Secrets) -> Asked {
     let (head, body) = request.into_parts();
     let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
     let asked = format!("{} {}", head.method, printable(&clip(head.uri.path(), 200)));
@@ -92,7 +94,8 @@ async fn read(request: Request<Incoming>) -> Asked {
     if head.headers.get("content-encoding").is_some_and(|encoding| encoding != "identity") {
         return Asked::Unanswerable(415, format!("{asked}: the request is compressed; turn that off in the agent"));
     }
-    match AgentRequest::new(api, path, head.uri.query().unwrap_or_default(), &head.headers, body.to_bytes()) {
+    let body = secrets.hide_in_bytes(body.to_bytes().into());
+    match AgentRequest::new(api, path, head.uri.query().unwrap_or_default(), &head.headers, body.into()) {
         Ok(request) => wrap(Box::new(request)),
         Err(problem) => Asked::Unanswerable(400, format!("{asked}: {problem}")),
     }

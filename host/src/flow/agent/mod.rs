@@ -76,7 +76,7 @@ impl Scope {
 
         let (asks, mut asked) = mpsc::unbounded_channel();
         let (mut server, mut calls) = (JoinSet::new(), FuturesUnordered::new());
-        server.spawn(http::serve(listener, asks));
+        server.spawn(http::serve(listener, asks, self.context.memory().secrets.clone()));
         let mut running = sandbox.exec_until(&line, Box::pin(agent.must_stop()));
         let ended = loop {
             tokio::select! {

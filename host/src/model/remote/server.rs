@@ -13,8 +13,6 @@ use std::time::{Duration, SystemTime};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Of one reply. A stream takes some hundred bytes for each token.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
-/// A shorter key is a placeholder such as "x" or "none", which a reply may hold by right.
-const SHORTEST_SECRET: usize = 8;
 const HIDDEN: &str = "[API key]";
 
 pub struct Server {
@@ -163,7 +161,7 @@ impl Server {
 
     /// A server may echo the key anywhere in a reply, as it is or as JSON spells it.
     pub fn without_key(&self, text: String) -> String {
-        let Some(key) = self.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET) else { return text };
+        let Some(key) = self.key.as_ref().filter(|key| key.len() >= crate::secrets::SHORTEST) else { return text };
         let escaped = key.escape_default().to_string().replace("\\'", "'");
         let spellings = [escaped.replace('/', "\\/"), escaped, key.clone()];
         spellings.iter().fold(text, |text, key| if text.contains(key) { text.replace(key, HIDDEN) } else { text })

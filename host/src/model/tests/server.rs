@@ -199,3 +199,15 @@ async fn any_answer_but_a_refused_key_counts_as_reachable() {
         assert_eq!(sent.headers["authorization"], format!("Bearer {KEY}"));
     }
 }
+
+#[tokio::test]
+async fn a_reply_past_the_limit_is_a_fault_of_the_provider_whole_or_streamed() {
+    for kind in ["application/json", "text/event-stream"] {
+        let server = serve(ResponseTemplate::new(200).set_body_raw(vec![b' '; (64 << 20) + 1], kind)).await;
+        let failed = start(setup(&server.uri(), "retries = 0")).call("default", &ask("Hi."), 1).await;
+        assert!(
+            matches!(&failed, Err(ModelError::Unavailable(why)) if why.contains("longer than the limit")),
+            "{kind}"
+        );
+    }
+}

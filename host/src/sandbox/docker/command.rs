@@ -2,7 +2,7 @@
 
 use super::container::{Caller, Running, Started, blamed};
 use crate::sandbox::ends::Ends;
-use crate::sandbox::{Executed, KEPT_BYTES, SandboxError, after};
+use crate::sandbox::{Executed, KEPT_BYTES, MAX_FOLDER_BYTES, SandboxError, after};
 use bollard::container::LogOutput;
 use bollard::exec::StartExecOptions;
 use bollard::models::ExecConfig;
@@ -20,10 +20,10 @@ const GRACE: Duration = Duration::from_secs(30);
 const BACKSTOP: Duration = Duration::from_secs(10);
 const KILLED: i32 = 137;
 
-pub struct Captured {
+struct Captured {
     /// None if it was stopped.
-    pub exit_code: Option<i32>,
-    pub streams: [Vec<u8>; 2],
+    exit_code: Option<i32>,
+    streams: [Vec<u8>; 2],
 }
 
 /// A command's shell, session and descendants. Dropping it kills them, unless the command has ended.
@@ -71,8 +71,18 @@ impl Running {
         executed(line, self.watch(caller, &words, &[], after(timeout), KEPT_BYTES)).await
     }
 
+    /// Runs a short script of ours. It gives its output or, as a `File` error, its complaint.
+    pub async fn pipe(&self, caller: &Caller, script: &str, input: &[u8]) -> Result<Vec<u8>, SandboxError> {
+        match self.capture(caller, script, input, Duration::from_secs(300), MAX_FOLDER_BYTES).await? {
+            Captured { exit_code: Some(0), streams: [output, _] } => Ok(output),
+            Captured { streams: [_, complaint], .. } => {
+                Err(SandboxError::File(crate::text::clip(String::from_utf8_lossy(&complaint).trim(), 500)))
+            }
+        }
+    }
+
     /// Runs `line` on the input `given`, and keeps `kept` bytes at each end of its two streams.
-    pub async fn capture(
+    async fn capture(
         &self,
         caller: &Caller,
         line: &str,

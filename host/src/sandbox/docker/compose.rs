@@ -4,10 +4,11 @@ use super::cleanup::{self, COMPOSE_LABEL};
 use super::engine::{Engine, succeed, tool};
 use super::image;
 use super::install::Shelf;
-use crate::container::Compose;
+use crate::container::{Compose, LOG_MOUNTS};
 use crate::sandbox::{Blueprint, SandboxError, unavailable};
 use bollard::query_parameters::ListContainersOptions;
 use serde_json::json;
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::process::Command;
@@ -17,7 +18,7 @@ use tokio::sync::OnceCell;
 pub struct Project {
     engine: Arc<Engine>,
     name: String,
-    /// For the files that we write, and the logs that the older format mounts.
+    /// For the files that we write, and the logs that a compose file mounts.
     folder: tempfile::TempDir,
 }
 
@@ -29,6 +30,13 @@ impl Drop for Project {
 }
 
 impl Project {
+    /// Empties the host's folder that a compose file may have mounted for the verifier's reward.
+    pub fn empty_reports(&self) {
+        for found in self.folder.path().join(LOG_MOUNTS[0].0).read_dir().into_iter().flatten().flatten() {
+            let _ = std::fs::remove_file(found.path()).or_else(|_| std::fs::remove_dir_all(found.path()));
+        }
+    }
+
     /// The ids of one service's containers, or of all, running or not.
     pub async fn containers(&self, service: Option<&str>) -> Result<Vec<String>, SandboxError> {
         let mut labels = vec![format!("{COMPOSE_LABEL}={}", self.name)];
@@ -102,6 +110,14 @@ pub async fn up(
                 .for_each(|(key, limit)| main[key] = limit);
             files.insert(0, scratch.join("main.json"));
             std::fs::write(&files[0], json!({ "services": { "main": main } }).to_string()).map_err(unavailable)?;
+            for (name, inside) in LOG_MOUNTS {
+                let logs = scratch.join(name);
+                std::fs::create_dir(&logs)
+                    .and_then(|()| std::fs::set_permissions(&logs, PermissionsExt::from_mode(0o777)))
+                    .map_err(unavailable)?;
+                env.insert(format!("HOST_{name}_PATH"), logs.display().to_string());
+                env.insert(format!("ENV_{name}_PATH"), inside.into());
+            }
             let known = vec![("CONTEXT_DIR", folder.display().to_string()), ("MAIN_IMAGE_NAME", built.clone())];
             (("label", "com.docker.compose.service=main".to_owned()), known)
         }
@@ -138,7 +154,11 @@ pub async fn up(
 
     let run = async |project: &str, action: &[&str]| {
         let mut command = compose().await;
-        command.envs(&env).args(["--project-name", project, "--project-directory"]).arg(folder);
+        command
+            .envs(&container.variables.passed)
+            .envs(&env)
+            .args(["--project-name", project, "--project-directory"])
+            .arg(folder);
         command.args(files.iter().flat_map(|file| ["--file".as_ref(), file.as_os_str()])).args(action);
         succeed(&format!("compose {} of {}", action[0], path.display()), &mut command, timeout).await
     };

@@ -189,15 +189,16 @@ impl Running {
             .await
     }
 
-    /// `path` and all in it, from its own name down. None if it is not there, or is larger than `max_bytes`.
-    pub async fn get_archive(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>, SandboxError> {
+    /// An archive of `path` and all in it, from its own name down, cut off once it is larger than `max_bytes`.
+    /// None if it is not there.
+    pub async fn get_start(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>, SandboxError> {
         let options = DownloadFromContainerOptions { path: path.into() };
         let (mut pieces, mut archive) = (self.engine.api.download_from_container(&self.id, Some(options)), Vec::new());
-        while let Some(piece) = pieces.next().await {
+        while archive.len() <= max_bytes
+            && let Some(piece) = pieces.next().await
+        {
             unless_stopping().await;
-            if matches!(piece, Err(Error::DockerResponseServerError { status_code: 404, .. }))
-                || archive.len() > max_bytes
-            {
+            if matches!(piece, Err(Error::DockerResponseServerError { status_code: 404, .. })) {
                 return Ok(None);
             }
             archive.extend(blamed(piece).await?);
@@ -205,11 +206,13 @@ impl Running {
         Ok(Some(archive))
     }
 
+    /// Empty if `path` is not there, or is larger than `max_bytes`.
     pub async fn get(&self, path: &str, max_bytes: usize) -> Result<Vec<Entry>, SandboxError> {
-        from_tar(&self.get_archive(path, max_bytes).await?.unwrap_or_default()).map_err(unavailable)
+        let archive = self.get_start(path, max_bytes).await?.filter(|archive| archive.len() <= max_bytes);
+        archive.map_or(Ok(Vec::new()), |archive| from_tar(&archive).map_err(unavailable))
     }
 
-    /// As `get_archive`, for what may be too large for memory: the result is a temporary file with no name.
+    /// As `get_start`, for what may be too large for memory: the result is a temporary file with no name.
     pub async fn download(&self, path: &str) -> Result<Option<File>, SandboxError> {
         let unkept = |cause| unavailable(format!("keeping {path} in {}: {cause}", std::env::temp_dir().display()));
         let options = DownloadFromContainerOptions { path: path.into() };

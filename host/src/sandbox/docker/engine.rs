@@ -51,11 +51,9 @@ pub async fn daemon() -> Result<Docker, bollard::errors::Error> {
 
 /// One of Docker's own tools. It gets only the variables that it needs, since a compose file can read any.
 pub fn tool(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    let is_needed = |name: &str| {
-        ["DOCKER_", "BUILDKIT_", "XDG_"].iter().any(|start| name.starts_with(start)) || ["PATH", "HOME"].contains(&name)
-    };
     let mut tool = Command::new(program);
-    tool.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_needed)));
+    tool.env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(crate::container::is_needed_by_docker)));
     tool.stdin(Stdio::null()).kill_on_drop(true);
     if let Some(group) = janitor::group() {
         tool.process_group(group.as_raw());

@@ -1,6 +1,6 @@
 //! Runs a verifier in Docker so that nothing the harness left behind, or left running, writes its reward.
 
-use super::container::{Caller, Running};
+use super::container::{Caller, Running, blamed};
 use super::{Docker, assignments, open_folder};
 use crate::sandbox::entry::{placed_in, taken_from};
 use crate::sandbox::{Entry, Graded, Kind, MAX_FOLDER_BYTES, REPORTS, SandboxError, Script, unavailable};
@@ -35,8 +35,22 @@ fn wiped(path: &str) -> Entry {
 }
 
 /// An empty folder in which any user may write.
-pub fn fresh(path: &str) -> [Entry; 2] {
+fn fresh(path: &str) -> [Entry; 2] {
     [wiped(path), open_folder(path)]
+}
+
+/// Makes the folder for the reward an empty one.
+pub async fn empty_reports(place: &Running) -> Result<(), SandboxError> {
+    let about = blamed(place.engine.api.inspect_container(&place.id, None).await).await?;
+    if !about.mounts.iter().flatten().any(|mount| mount.destination.as_deref() == Some(REPORTS)) {
+        return place.put(&fresh(REPORTS), 0).await;
+    }
+    // The daemon cannot replace a mount.
+    place.project.iter().for_each(|project| project.empty_reports());
+    match place.get(REPORTS, MAX_REPORT_BYTES).await?.len() {
+        1 => Ok(()),
+        _ => Err(unavailable(format!("{REPORTS} is a mount, and cannot be emptied for the verifier"))),
+    }
 }
 
 /// Runs a verifier whose files are in place, and reads its report. `notes` end its output.
@@ -80,12 +94,13 @@ impl Docker {
         }
 
         let tests = placed_in("/tests", [self.pristine.tests.clone(), std::mem::take(&mut verifier.files)].concat());
-        let mut files = [&[wiped("/tests"), open_folder("/logs")][..], &fresh(REPORTS), &tests].concat();
+        let mut files = [&[wiped("/tests"), open_folder("/logs")][..], &tests].concat();
         if wanted.portable {
             files.extend(fresh("/logs/home"));
             verifier.env.extend(["HOME", "TMPDIR"].map(|name| (name.into(), "/logs/home".into())));
         }
         place.put(&files, 0).await?;
+        empty_reports(place).await?;
         run_verifier(place, &Caller { user, ..self.caller.clone() }, verifier, reports, notes).await
     }
 

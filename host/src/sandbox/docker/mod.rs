@@ -14,6 +14,7 @@ mod janitor;
 mod portable;
 mod relay;
 mod separate;
+mod workspace;
 
 pub use cleanup::shut_down;
 pub use engine::Engine;
@@ -23,18 +24,18 @@ use super::entry::placed_in;
 use super::once::Once;
 use super::shell::Shell;
 use super::{
-    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, MAX_FOLDER_BYTES, PORTABLE_ENV, PORTABLE_USER,
-    Sandbox, SandboxError, Script, WORKSPACE, unavailable,
+    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, PORTABLE_ENV, PORTABLE_USER, Sandbox,
+    SandboxError, Script, WORKSPACE, unavailable,
 };
 use crate::container::{Compose, Container, Healthcheck, Separate};
 use async_trait::async_trait;
 use bollard::models::{ContainerCreateBody, HostConfig, Mount};
-use command::Captured;
 use container::{Caller, Running};
 use futures::future::BoxFuture;
 use grade::Pristine;
 use install::Shelf;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
@@ -86,6 +87,9 @@ async fn launch(engine: &Arc<Engine>, blueprint: &Blueprint) -> Result<Launched,
         let env = usual.map(|(name, value)| format!("{name}={value}")).collect();
         let user = Some(format!("{PORTABLE_USER}:{PORTABLE_USER}"));
         caller = Caller { user, workdir: Some(WORKSPACE.into()), env };
+    } else if blueprint.surroundings.is_some() {
+        // The daemon would make any other, and hide whether the image has it.
+        caller.workdir = Some("/".into());
     }
     caller.env.extend(assignments(&blueprint.env));
     let container = match wanted.compose.as_ref().filter(|_| !wanted.portable) {
@@ -99,12 +103,14 @@ async fn launch(engine: &Arc<Engine>, blueprint: &Blueprint) -> Result<Launched,
     let about = engine.api.inspect_container(&container.id, None).await.map_err(unavailable)?;
     let (image, config) = (about.image.unwrap_or_default(), about.config.unwrap_or_default());
     engine.note_image(config.image.unwrap_or_default(), image.clone());
+    caller.workdir = caller.workdir.or(config.working_dir).filter(|dir| !dir.is_empty());
     if wanted.portable {
         portable::lay_out(&container, blueprint.files.clone()).await?;
+    } else if let Some(surroundings) = &blueprint.surroundings {
+        caller.workdir = Some(workspace::lay_out(&container, &caller, &blueprint.files, surroundings).await?);
     } else if !blueprint.files.is_empty() {
-        let workdir = caller.workdir.clone().or(config.working_dir).filter(|dir| !dir.is_empty());
         let archive = super::to_tar(&blueprint.files, 0).map_err(unavailable)?;
-        container.put_archive(workdir.as_deref().unwrap_or("/"), archive).await?;
+        container.put_archive(caller.workdir.as_deref().unwrap_or("/"), archive).await?;
     }
     Ok(Launched { container, caller, image, image_user: config.user.unwrap_or_default() })
 }
@@ -205,12 +211,11 @@ fn body(engine: &Engine, blueprint: &Blueprint, image: String, caller: &Caller) 
 #[async_trait]
 impl Shell for Docker {
     async fn pipe(&self, script: &str, input: &[u8]) -> Result<Vec<u8>, SandboxError> {
-        match self.container.capture(&self.caller, script, input, Duration::from_secs(300), MAX_FOLDER_BYTES).await? {
-            Captured { exit_code: Some(0), streams: [output, _] } => Ok(output),
-            Captured { streams: [_, complaint], .. } => {
-                Err(SandboxError::File(crate::text::clip(String::from_utf8_lossy(&complaint).trim(), 500)))
-            }
-        }
+        self.container.pipe(&self.caller, script, input).await
+    }
+
+    async fn pack(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        self.fetch(left_out).await
     }
 }
 
@@ -237,12 +242,16 @@ impl Sandbox for Docker {
     }
 
     async fn diff(&self) -> Result<String, SandboxError> {
-        let fresh = || async { start(&self.container.engine, self.blueprint.clone()).await?.save().await };
-        super::diff::between(self.first_files.get_or_try_init(fresh).await?.clone(), self.pack().await?).await
+        let fresh = || async { start(&self.container.engine, self.blueprint.clone()).await?.save(&[]).await };
+        super::diff::between(self.first_files.get_or_try_init(fresh).await?.clone(), self.pack(&[]).await?).await
     }
 
-    async fn save(&self) -> Result<Vec<Entry>, SandboxError> {
-        self.pack().await
+    async fn list(&self, folders: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        self.list_folders(folders).await
+    }
+
+    async fn save(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        self.pack(left_out).await
     }
 
     async fn restore(&self, files: Vec<Entry>) -> Result<(), SandboxError> {

@@ -3,7 +3,8 @@
 use super::container::{Caller, Running};
 use crate::sandbox::entry::{in_creation_order, placed_in, taken_from};
 use crate::sandbox::once::Once;
-use crate::sandbox::{Entry, MAX_FOLDER_BYTES, PORTABLE_USER, SandboxError, WORKSPACE};
+use crate::sandbox::shell::uncopied;
+use crate::sandbox::{Entry, MAX_FOLDER_BYTES, PORTABLE_USER, SandboxError, WORKSPACE, from_tar};
 use bollard::models::{Mount, MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig};
 use std::time::Duration;
 
@@ -40,5 +41,6 @@ pub async fn lay_out(container: &Running, files: Vec<Entry>) -> Result<(), Sandb
 /// A commit leaves the workspace out, so a copy of a container needs this too.
 pub async fn carry(from: &Running, to: &Running) -> Result<(), SandboxError> {
     // The archive has a header for each file, besides all that the workspace can hold.
-    lay_out(to, taken_from("app", from.get(WORKSPACE, 2 * MAX_FOLDER_BYTES).await?)).await
+    let archive = from.get_start(WORKSPACE, 2 * MAX_FOLDER_BYTES).await?.unwrap_or_default();
+    lay_out(to, taken_from("app", from_tar(&archive).map_err(uncopied)?)).await
 }

@@ -3,7 +3,7 @@
 use super::artifacts::Parcel;
 use super::collect::Collected;
 use super::container::{Caller, Running};
-use super::grade::{fresh, run_verifier};
+use super::grade::{empty_reports, run_verifier};
 use super::{Docker, Launched, launch, open_folder};
 use crate::container::{ARTIFACTS, Artifact, Separate};
 use crate::sandbox::entry::placed_in;
@@ -29,7 +29,8 @@ impl Docker {
         };
         let grade = async {
             let Launched { container, caller, .. } = launch(&self.container.engine, &blueprint).await?;
-            container.put(&[&fresh(REPORTS)[..], &[open_folder(ARTIFACTS)]].concat(), 0).await?;
+            container.put(&[open_folder(ARTIFACTS)], 0).await?;
+            empty_reports(&container).await?;
             let (store, mut notes) = (Arc::new(collected.store), collected.notes);
             for artifact in &separate.artifacts {
                 let (store, wanted) = (store.clone(), artifact.clone());

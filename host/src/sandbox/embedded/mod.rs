@@ -13,16 +13,19 @@ mod wire;
 pub use nursery::serve_if_asked;
 
 use super::entry::{placed_in, taken_from};
+use super::surroundings::PACKS;
 use super::{
-    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, Sandbox, SandboxError, Script, WORKSPACE, after,
+    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, REPOSITORY, Sandbox, SandboxError, Script,
+    Shared, Surroundings, WORKSPACE, after,
 };
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use link::Link;
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use wire::{Command, Mounts, Reply, Request};
+use wire::{Command, Mounts, Reply, Request, Views};
 
 const SCRATCH: &str = "/tmp";
 const TESTS: &str = "/tests";
@@ -48,7 +51,15 @@ pub async fn start(blueprint: Blueprint) -> Result<Arc<dyn Sandbox>, SandboxErro
 fn first_files(blueprint: &Blueprint) -> Vec<Entry> {
     let mut files = placed_in(WORKSPACE, blueprint.files.clone());
     files.push(Entry { mode: 0o1777, ..Entry::new(SCRATCH, Kind::Folder, true, Vec::new()) });
+    let history = blueprint.surroundings.as_ref().and_then(|surroundings| surroundings.history.as_ref());
+    files.extend(history.into_iter().flat_map(|history| history.files.clone()));
     files
+}
+
+fn views(surroundings: &Surroundings) -> Views {
+    let packs = surroundings.history.iter().map(|history| Shared { from: (&history.packs).into(), to: PACKS.into() });
+    let aliases = surroundings.workdir().map(Path::new).into_iter().chain(surroundings.own_path.as_deref());
+    Views { shared: packs.chain(surroundings.shared.clone()).collect(), aliases: aliases.map(Into::into).collect() }
 }
 
 struct Embedded {
@@ -71,7 +82,8 @@ impl Embedded {
         let link =
             Link::open().map_err(|cause| SandboxError::Unavailable(format!("starting its supervisor: {cause}")))?;
         let hidden = blueprint.hidden.iter().map(Into::into).collect();
-        match link.call(Request::Start { hidden, online, mounts }, files, Duration::ZERO).await {
+        let views = blueprint.surroundings.as_ref().map(views);
+        match link.call(Request::Start { hidden, online, mounts, views }, files, Duration::ZERO).await {
             Ok(frame) => match frame.message {
                 Reply::Failed(cause) => Err(SandboxError::Unavailable(advice::explain(&cause))),
                 _ => Ok(Self { link, blueprint }),
@@ -83,7 +95,10 @@ impl Embedded {
     }
 
     fn command(&self, line: String, extra_env: BTreeMap<String, String>, timeout: Duration) -> Command {
-        Command { line, env: self.blueprint.env.clone().into_iter().chain(extra_env).collect(), timeout }
+        let surroundings = self.blueprint.surroundings.as_ref();
+        let folder = surroundings.and_then(Surroundings::workdir).unwrap_or(WORKSPACE).into();
+        let projects = surroundings.into_iter().flat_map(|surroundings| surroundings.variables.clone());
+        Command { line, folder, env: projects.chain(self.blueprint.env.clone()).chain(extra_env).collect(), timeout }
     }
 
     async fn run(
@@ -107,8 +122,10 @@ impl Embedded {
         }
     }
 
-    async fn pack(&self, folders: &[&str]) -> Result<Vec<Entry>, SandboxError> {
-        self.ask(Request::Pack(folders.iter().map(ToString::to_string).collect()), Vec::new()).await
+    async fn pack(&self, folders: &[&str], left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        let folders = folders.iter().map(ToString::to_string).collect();
+        let left_out = left_out.iter().map(|path| Path::new(WORKSPACE).join(path).into()).collect();
+        self.ask(Request::Pack { folders, left_out }, Vec::new()).await
     }
 
     async fn ask(&self, request: Request, files: Vec<Entry>) -> Result<Vec<Entry>, SandboxError> {
@@ -159,11 +176,15 @@ impl Sandbox for Embedded {
     }
 
     async fn diff(&self) -> Result<String, SandboxError> {
-        super::diff::between(self.blueprint.files.clone(), self.save().await?).await
+        super::diff::between(self.blueprint.files.clone(), self.save(&[]).await?).await
     }
 
-    async fn save(&self) -> Result<Vec<Entry>, SandboxError> {
-        Ok(taken_from(WORKSPACE, self.pack(&[WORKSPACE]).await?))
+    async fn list(&self, folders: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        self.ask(Request::List(folders.iter().map(Into::into).collect()), Vec::new()).await
+    }
+
+    async fn save(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        Ok(taken_from(WORKSPACE, self.pack(&[WORKSPACE], left_out).await?))
     }
 
     async fn restore(&self, files: Vec<Entry>) -> Result<(), SandboxError> {
@@ -172,10 +193,9 @@ impl Sandbox for Embedded {
     }
 
     async fn fork(&self) -> Result<Arc<dyn Sandbox>, SandboxError> {
-        Ok(Arc::new(
-            Self::start(self.blueprint.clone(), self.pack(&[[WORKSPACE, SCRATCH], HARNESS_LOGS].concat()).await?)
-                .await?,
-        ))
+        let mut folders = [[WORKSPACE, SCRATCH], HARNESS_LOGS].concat();
+        folders.extend(self.blueprint.surroundings.as_ref().map(|_| REPOSITORY));
+        Ok(Arc::new(Self::start(self.blueprint.clone(), self.pack(&folders, &[]).await?).await?))
     }
 
     async fn listen(&self) -> Result<Listener, SandboxError> {

@@ -2,7 +2,7 @@
 //!
 //! A frame is its length, then chunks that each start with their own: one of JSON, and one for each file's bytes.
 
-use crate::sandbox::{Entry, Executed};
+use crate::sandbox::{Entry, Executed, Shared};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -13,6 +13,8 @@ use std::time::Duration;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Command {
     pub line: String,
+    /// Where it starts.
+    pub folder: String,
     pub env: BTreeMap<String, String>,
     pub timeout: Duration,
 }
@@ -32,6 +34,14 @@ pub struct Mount {
     pub is_writable: bool,
 }
 
+/// For the copy of a user's folder.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Views {
+    pub shared: Vec<Shared>,
+    /// Further paths at which the workspace shows.
+    pub aliases: Vec<OsString>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// The first request. Its files fill `/app` and `/tmp`.
@@ -40,6 +50,7 @@ pub enum Request {
         /// Whether it shares the host's network, as only an installation does.
         online: bool,
         mounts: Option<Mounts>,
+        views: Option<Views>,
     },
     Exec(Command),
     /// Its files fill `/solution`.
@@ -53,8 +64,13 @@ pub enum Request {
     /// Its one file is the content.
     Write(String),
     Fingerprint,
-    /// Asks for everything in these folders.
-    Pack(Vec<String>),
+    /// Asks what lies directly in these folders of the workspace.
+    List(Vec<OsString>),
+    /// Asks for everything in these folders, but for what is mounted there or left out.
+    Pack {
+        folders: Vec<String>,
+        left_out: Vec<OsString>,
+    },
     /// Its files are created as they are.
     Unpack,
     /// Asks for a socket that listens on loopback. It comes over the supervisor's standard output.

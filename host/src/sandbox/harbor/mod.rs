@@ -4,15 +4,17 @@ mod bridge;
 
 pub use bridge::{Bridge, shut_down};
 
-use super::shell::Shell;
+use super::entry::taken_from;
+use super::shell::{self, Shell};
 use super::{
-    Blueprint, CUT_MARK, Entry, Executed, Graded, KEPT_BYTES, Listener, Sandbox, SandboxError, Script, exports, quote,
-    unavailable,
+    Blueprint, CUT_MARK, Entry, Executed, Graded, KEPT_BYTES, Listener, MAX_FOLDER_BYTES, Sandbox, SandboxError,
+    Script, exports, quote, unavailable,
 };
 use crate::scratch::Scratch;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -69,6 +71,19 @@ impl Shell for Harbor {
         self.run(&format!("rm -f {name}.in {name}.out")).await?;
         std::fs::read(&local).map_err(unavailable)
     }
+
+    async fn pack(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        // With 1, tar says only that a file changed while it was read.
+        let script = format!(
+            "[ \"$PWD\" != / ] || {{ echo the workdir is / >&2; exit 1; }}; set -o pipefail
+             {{ tar -cf - . || [ $? = 1 ]; }} | head -c {MAX_FOLDER_BYTES}"
+        );
+        let archive = self.pipe(&script, &[]).await.map_err(shell::as_broken)?;
+        let mut entries = taken_from(".", super::from_tar(&archive).map_err(shell::uncopied)?);
+        entries.retain(|entry| !left_out.iter().any(|path| entry.path().starts_with(path)));
+        entries.sort_by(|a, b| a.path().cmp(b.path()));
+        Ok(entries)
+    }
 }
 
 #[async_trait]
@@ -112,12 +127,16 @@ impl Sandbox for Harbor {
     }
 
     async fn diff(&self) -> Result<String, SandboxError> {
-        let first = start(&self.bridge, self.blueprint.clone()).await?.save().await?;
-        super::diff::between(first, self.pack().await?).await
+        let first = start(&self.bridge, self.blueprint.clone()).await?.save(&[]).await?;
+        super::diff::between(first, self.pack(&[]).await?).await
     }
 
-    async fn save(&self) -> Result<Vec<Entry>, SandboxError> {
-        self.pack().await
+    async fn list(&self, folders: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        shell::from_list(self.pipe(shell::LIST, &shell::to_list(folders)).await)
+    }
+
+    async fn save(&self, left_out: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {
+        self.pack(left_out).await
     }
 
     async fn restore(&self, files: Vec<Entry>) -> Result<(), SandboxError> {
@@ -128,7 +147,7 @@ impl Sandbox for Harbor {
         if !self.bridge.copy_forks {
             return Err(unavailable("Harbor has no forks; add --copy-forks"));
         }
-        let (fork, files) = tokio::try_join!(start(&self.bridge, self.blueprint.clone()), self.pack())?;
+        let (fork, files) = tokio::try_join!(start(&self.bridge, self.blueprint.clone()), self.pack(&[]))?;
         fork.restore(files).await.map(|()| fork)
     }
 

@@ -80,7 +80,7 @@ fn spawn(role: Role, command: &Command, stdout: PipeWriter, stderr: PipeWriter) 
             &programs
         }
     };
-    Launch { programs, env, folder: WORKSPACE, limits: &limits, stdout, stderr }.spawn()
+    Launch { programs, env, folder: &command.folder, limits: &limits, stdout, stderr }.spawn()
 }
 
 /// Gathers output. True if the shell ended by itself; what it left in the background is not waited for.

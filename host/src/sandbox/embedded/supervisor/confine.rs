@@ -18,7 +18,6 @@ pub const HOSTNAME: &str = "sandbox";
 
 /// Returns in a child that is pid 1 of new namespaces. The calling process waits for it, and exits.
 pub fn enter_namespaces(online: bool) -> io::Result<()> {
-    forget_the_host()?;
     if unistd::geteuid().is_root() {
         leave_root().during(format_args!("changing from root to user {ORDINARY_ID}"))?;
     }
@@ -73,7 +72,7 @@ pub fn close_from(first: u32) {
     unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) };
 }
 
-fn forget_the_host() -> io::Result<()> {
+pub fn forget_the_host() -> io::Result<()> {
     close_from(3);
     umask(Mode::from_bits_truncate(0o022));
     SigSet::empty().thread_set_mask()?;

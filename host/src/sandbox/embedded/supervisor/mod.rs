@@ -14,8 +14,9 @@ mod confine;
 mod launch;
 mod root;
 mod tree;
+mod views;
 
-use super::wire::{Command, Frame, Mounts, Reply, Request};
+use super::wire::{Command, Frame, Mounts, Reply, Request, Views};
 use super::{SOLUTION, TESTS, WORKSPACE, hatch};
 use crate::sandbox::{Entry, Executed, Kind, MAX_READ_BYTES, REPORTS};
 use cell::Cell;
@@ -52,10 +53,10 @@ pub fn main() -> ! {
 }
 
 fn serve(mut socket: UnixStream) -> io::Result<()> {
-    let Frame { id, message: Request::Start { hidden, online, mounts }, files } = receive(&mut socket)? else {
+    let Frame { id, message: Request::Start { hidden, online, mounts, views }, files } = receive(&mut socket)? else {
         return Err(io::ErrorKind::InvalidData.into());
     };
-    let supervisor = match Supervisor::set_up(&socket, &hidden, online, mounts, files) {
+    let supervisor = match Supervisor::set_up(&socket, &hidden, online, mounts, views, files) {
         Ok(supervisor) => Arc::new(supervisor),
         Err(cause) => {
             return socket
@@ -99,14 +100,17 @@ impl Supervisor {
         hidden: &[OsString],
         online: bool,
         mounts: Option<Mounts>,
+        views: Option<Views>,
         files: Vec<Entry>,
     ) -> io::Result<Self> {
         // The current folder comes along into the new namespaces, even if the user there could not reach it.
         if let Some(Mounts { folder, .. }) = &mounts {
             std::env::set_current_dir(folder).during(folder.display())?;
         }
+        confine::forget_the_host()?;
+        let views = views.map(views::Taken::new).transpose()?;
         confine::enter_namespaces(online)?;
-        root::build(hidden, online, mounts.as_ref().map_or(&[], |mounts| &mounts.list))?;
+        root::build(hidden, online, mounts.as_ref().map_or(&[], |mounts| &mounts.list), views)?;
         confine::give_up_privileges()?;
         tree::unpack(&files)?;
         let harness = Cell::new(|| Ok(()))?;
@@ -149,8 +153,10 @@ impl Supervisor {
                 (Reply::Done, Vec::new())
             }
             Request::Fingerprint => (Reply::Fingerprint(tree::fingerprint(WORKSPACE)?), Vec::new()),
-            Request::Pack(folders) => {
-                let packed: io::Result<Vec<_>> = folders.iter().map(|folder| tree::pack(folder)).collect();
+            Request::List(folders) => (Reply::Done, tree::list(&folders)?),
+            Request::Pack { folders, left_out } => {
+                let left_out = left_out.iter().map(Path::new).collect();
+                let packed: io::Result<Vec<_>> = folders.iter().map(|folder| tree::pack(folder, &left_out)).collect();
                 (Reply::Done, packed?.into_iter().flatten().collect())
             }
             Request::Unpack => tree::unpack(files).map(|()| (Reply::Done, Vec::new()))?,

@@ -1,11 +1,12 @@
 //! The file system that a sandbox sees: the system's programs, read-only, and a few writable folders in memory.
 
 use super::confine::HOSTNAME;
+use super::views::Taken;
 use super::{During, LOGS, tree};
 use crate::sandbox::embedded::wire::Mount;
 use crate::sandbox::embedded::{SCRATCH, SOLUTION, TESTS, WORKSPACE};
 use crate::sandbox::entry::FIXED_TIME;
-use crate::sandbox::{HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER};
+use crate::sandbox::{HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER, REPOSITORY};
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use std::ffi::OsString;
@@ -32,14 +33,14 @@ const LINKS: [(&str, &str); 6] = [
 ];
 /// Where the new root is put together. The mount on it exists in our namespace alone.
 const STAGE: &str = "/tmp";
-const NONE: Option<&str> = None;
+pub const NONE: Option<&str> = None;
 
-/// Replaces this process's root. Nothing of the host can be named afterwards but what is listed above, and
-/// `mounts`, which are taken from the current folder.
+/// Replaces this process's root. Nothing of the host can be named afterwards but what is listed above,
+/// `mounts`, which are taken from the current folder, and `views`.
 ///
 /// It leaves the process in its `/proc`, covered so that no absolute path leads there: the supervisor can list
 /// processes from its current folder, while a file operation that follows a symlink cannot reach them.
-pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount]) -> io::Result<()> {
+pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount], views: Option<Taken>) -> io::Result<()> {
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).during("making mounts private")?;
     mount_new("tmpfs", STAGE, MsFlags::empty(), "mode=755")?;
     for folder in
@@ -57,9 +58,13 @@ pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount]) -> io::Result<
         fs::write(staged(path), text)?;
     }
     mounts.iter().try_for_each(|mount| fs::create_dir_all(staged(&mount.to)))?;
+    if let Some(views) = &views {
+        fs::create_dir(staged(REPOSITORY))?;
+        views.make_room(Path::new(STAGE)).during("making room for the project's environment")?;
+    }
     tree::set_time(Path::new(STAGE), FIXED_TIME)?;
     mounts.iter().filter(|mount| !mount.is_writable).try_for_each(bind)?;
-    make_stage_read_only().during("making the system read-only")?;
+    make_read_only(Path::new(STAGE)).during("making the system read-only")?;
     mounts.iter().filter(|mount| mount.is_writable).try_for_each(bind)?;
     // The kernel mounts a new /proc only while an older one is in sight.
     mount_new("proc", staged("/proc"), MsFlags::MS_NODEV | MsFlags::MS_NOEXEC, "")?;
@@ -72,12 +77,24 @@ pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount]) -> io::Result<
     fs::write("sys/user/max_user_namespaces", "0").during("forbidding nested user namespaces")?;
     cover(Path::new("/proc"))?;
 
+    let mut covers = Vec::new();
     for folder in hidden.iter().map(Path::new).filter(|folder| can_hide(folder) && folder.is_dir()) {
-        cover(folder)?;
+        mount_new("tmpfs", folder, MsFlags::empty(), "mode=755")?;
+        // An earlier one inside it is out of sight now.
+        covers.retain(|cover: &&Path| !cover.starts_with(folder));
+        covers.push(folder);
     }
     mount_new("devpts", "/dev/pts", MsFlags::MS_NOEXEC, "newinstance,ptmxmode=666,max=32")?;
     let in_memory = [WORKSPACE, SCRATCH].into_iter().chain(HARNESS_LOGS);
-    in_memory.filter(|path| mounts.iter().all(|mount| mount.to != *path)).try_for_each(mount_writable)
+    in_memory.filter(|path| mounts.iter().all(|mount| mount.to != *path)).try_for_each(mount_writable)?;
+    if let Some(views) = views {
+        // Real builds are large. With no size, these may take half of the memory.
+        [WORKSPACE, REPOSITORY].iter().try_for_each(|path| mount_new("tmpfs", path, MsFlags::MS_NODEV, "mode=755"))?;
+        views.make_room(Path::new("/")).during("making room for the project's environment")?;
+        covers.drain(..).try_for_each(make_read_only)?;
+        views.mount()?;
+    }
+    Ok(covers.into_iter().try_for_each(make_read_only)?)
 }
 
 fn bind(Mount { from, to, .. }: &Mount) -> io::Result<()> {
@@ -144,10 +161,10 @@ fn own_settings() -> [(&'static str, String); 5] {
 }
 
 /// Unlike a remount, this reaches the mounts beneath, such as a separate `/usr/local`.
-fn make_stage_read_only() -> nix::Result<()> {
+pub fn make_read_only(folder: &Path) -> nix::Result<()> {
     let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
     let change = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let result = nix::NixPath::with_nix_path(STAGE, |path| {
+    let result = nix::NixPath::with_nix_path(folder, |path| {
         let (at, size) = (libc::AT_FDCWD, size_of_val(&change));
         // SAFETY: the path and the attributes outlive the call, and `size` is that of the latter.
         unsafe { libc::syscall(libc::SYS_mount_setattr, at, path.as_ptr(), libc::AT_RECURSIVE, &change, size) }

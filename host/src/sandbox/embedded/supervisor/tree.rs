@@ -1,14 +1,14 @@
 //! Reads, writes, copies and fingerprints files inside the sandbox, whatever its commands have made of them.
 
 use super::During;
-use crate::sandbox::embedded::SCRATCH;
+use crate::sandbox::embedded::{SCRATCH, WORKSPACE};
 use crate::sandbox::entry::in_creation_order;
 use crate::sandbox::{Entry, Kind, MAX_FOLDER_BYTES};
 use nix::sys::stat::{Mode, UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use sha2::{Digest, Sha256};
-use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -41,13 +41,26 @@ fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 }
 
 /// `folder` and everything in it but sockets, in the order in which a listing shows them.
-pub fn pack(folder: &str) -> io::Result<Vec<Entry>> {
-    entries(WalkDir::new(folder)).collect::<io::Result<_>>().during(format_args!("copying {folder}"))
+pub fn pack(folder: &str, left_out: &HashSet<&Path>) -> io::Result<Vec<Entry>> {
+    let entries = entries(WalkDir::new(folder), folder, left_out)?;
+    entries.collect::<io::Result<_>>().during(format_args!("copying {folder}"))
+}
+
+pub fn list(folders: &[OsString]) -> io::Result<Vec<Entry>> {
+    let mut listed = Vec::new();
+    for folder in folders.iter().map(Path::new) {
+        let whole = Path::new(WORKSPACE).join(folder);
+        for found in fs::read_dir(&whole).during(format_args!("listing {}", whole.display()))? {
+            let found = found?;
+            listed.push(Entry::listed(&folder.join(found.file_name()), &found.path()).during(found.path().display())?);
+        }
+    }
+    Ok(listed)
 }
 
 pub fn fingerprint(folder: &str) -> io::Result<String> {
     let mut digest = Sha256::new();
-    for entry in entries(WalkDir::new(folder).sort_by_file_name()) {
+    for entry in entries(WalkDir::new(folder).sort_by_file_name(), folder, &HashSet::new())? {
         let Entry { path, kind, mode, bytes, .. } = entry.during(format_args!("reading {folder}"))?;
         digest.update(path.as_bytes());
         digest.update(format!("\0{kind:?} {mode} {}\0", bytes.len()));
@@ -56,23 +69,35 @@ pub fn fingerprint(folder: &str) -> io::Result<String> {
     Ok(hex::encode(digest.finalize()))
 }
 
-fn entries(walk: WalkDir) -> impl Iterator<Item = io::Result<Entry>> {
+/// What is mounted in `folder` is no part of it.
+fn entries(
+    walk: WalkDir,
+    folder: &str,
+    left_out: &HashSet<&Path>,
+) -> io::Result<impl Iterator<Item = io::Result<Entry>>> {
+    let device = fs::metadata(folder)?.dev();
+    let is_wanted = move |found: &walkdir::DirEntry| {
+        !left_out.contains(found.path()) && !found.path().symlink_metadata().is_ok_and(|about| about.dev() != device)
+    };
     // Sparse files and hard links can add up to far more than the folder holds.
     let mut room = MAX_FOLDER_BYTES as u64;
-    walk.into_iter().filter_map(move |found| {
+    Ok(walk.into_iter().filter_entry(is_wanted).filter_map(move |found| {
         match found.map_err(io::Error::from).and_then(|found| entry(found.path(), &mut room)) {
             // A background process removed it just now.
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,
             other => other.transpose(),
         }
-    })
+    }))
 }
 
 fn entry(path: &Path, room: &mut u64) -> io::Result<Option<Entry>> {
     let metadata = path.symlink_metadata()?;
     let (kind, bytes) = match metadata.file_type() {
         kind if kind.is_file() && metadata.len() > *room => {
-            return Err(io::Error::other("its files add up to more than the folder holds"));
+            return Err(io::Error::other(format!(
+                "its files add up to more than the limit of {} MiB",
+                MAX_FOLDER_BYTES >> 20
+            )));
         }
         kind if kind.is_file() => (Kind::File, read(path, *room)?),
         kind if kind.is_dir() => (Kind::Folder, Vec::new()),

@@ -1,0 +1,112 @@
+//! What a task asks of the host, and what the config lets it have.
+
+use super::compose;
+use crate::container::HostVariables;
+use crate::error::Result;
+use crate::files::read_toml;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Default)]
+pub struct Access {
+    /// The host's variables that a task may have.
+    pub pass_env: Vec<String>,
+    /// The tasks whose compose files may do anything, by names in which `*` stands for anything.
+    pub trusted: Vec<String>,
+    /// Set if the tasks came from a stranger in this folder. No link may then lead out of it.
+    pub fence: Option<PathBuf>,
+    /// No task will run, so none is refused, and none gets a value.
+    pub only_reads: bool,
+}
+
+/// What one task asks for.
+#[derive(Debug, Default)]
+pub struct Reach {
+    pub variables: BTreeSet<String>,
+    /// The first thing that it wants from outside its folder, or of the host's privileges.
+    pub excess: Option<String>,
+}
+
+impl Reach {
+    /// Of the task in the canonical `dir`, whether or not harnest can run it.
+    pub fn of(dir: &Path) -> Result<Self> {
+        let file = dir.join("task.toml");
+        let settings: toml::Table = if file.exists() { read_toml(&file)? } else { toml::Table::new() };
+        let (mut reach, mut own) = (Self::default(), BTreeSet::new());
+        reach.add_settings(&settings, &mut own);
+        let steps = dir.join("steps").read_dir().into_iter().flatten().flatten().map(|step| step.path());
+        let folders = steps.chain([dir.into()]).flat_map(|it| [it.join("environment"), it.join("tests")]);
+        let files = folders.flat_map(|it| ["docker-compose.yaml", "docker-compose.yml"].map(|name| it.join(name)));
+        let older = (!file.exists()).then(|| dir.join("docker-compose.yaml"));
+        let given = settings.get("environment").and_then(|environment| environment.get("env"));
+        for file in files.chain(older).filter(|file| file.exists()) {
+            let found = compose::reach(&file, dir, &own);
+            let is_given = |name: &String| given.is_some_and(|env| env.get(name).is_some());
+            let is_main = file.starts_with(dir.join("environment"));
+            reach.variables.extend(found.variables.into_iter().filter(|name| !(is_main && is_given(name))));
+            reach.excess = reach.excess.or(found.excess);
+        }
+        Ok(reach)
+    }
+
+    /// `own` gets the names of the variables that the task sets.
+    fn add_settings(&mut self, table: &toml::Table, own: &mut BTreeSet<String>) {
+        for (key, value) in table.iter().filter(|(key, _)| *key != "metadata") {
+            if let Some(env) = value.as_table().filter(|_| key == "env") {
+                own.extend(env.keys().cloned());
+                let templates = env.values().filter_map(|value| template(value.as_str()?));
+                self.variables.extend(templates.map(|(source, _)| source.to_owned()));
+            }
+            let inside = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            inside.iter().filter_map(toml::Value::as_table).for_each(|table| self.add_settings(table, own));
+        }
+    }
+}
+
+/// The variable and the default of a value that is wholly `${X}` or `${X:-default}`.
+pub fn template(value: &str) -> Option<(&str, Option<&str>)> {
+    let inside = value.strip_prefix("${")?.strip_suffix('}').filter(|inside| !inside.contains('}'))?;
+    Some(inside.split_once(":-").map_or((inside, None), |(source, default)| (source, Some(default))))
+}
+
+impl Access {
+    pub fn reading() -> Self {
+        Self { only_reads: true, ..Self::default() }
+    }
+
+    pub fn passes(&self, variable: &str) -> bool {
+        self.only_reads || self.pass_env.iter().any(|name| name == variable)
+    }
+
+    pub fn value(&self, variable: &str) -> Option<String> {
+        if self.only_reads {
+            Some(String::new())
+        } else {
+            std::env::var(variable).ok().filter(|_| self.passes(variable))
+        }
+    }
+
+    /// What the task `name` in the canonical `dir` gets, or why it must not run.
+    pub fn admit(&self, name: &str, dir: &Path) -> Result<Result<HostVariables, String>> {
+        if self.only_reads {
+            return Ok(Ok(HostVariables::default()));
+        }
+        let Reach { variables, excess } = Reach::of(dir)?;
+        let is_named = |glob: &String| globset::Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(name));
+        if let Some(excess) = self.link_out(dir).or(excess).filter(|_| !self.trusted.iter().any(is_named)) {
+            return Ok(Err(format!("{excess}; if you trust the task, add its name to `trusted_tasks` in the config")));
+        }
+        let passed = variables.iter().filter_map(|name| Some((name.clone(), self.value(name)?))).collect();
+        let is_withheld = |name: &String| !self.passes(name) && std::env::var_os(name).is_some();
+        Ok(Ok(HostVariables { passed, withheld: variables.into_iter().filter(is_withheld).collect() }))
+    }
+
+    /// A link is followed at the top of a task, and by Docker at its Dockerfile. Any other stays a link.
+    fn link_out(&self, dir: &Path) -> Option<String> {
+        let fence = self.fence.as_ref()?;
+        let top = dir.read_dir().into_iter().flatten().flatten().map(|found| found.path());
+        let mut followed = top.chain(["environment/Dockerfile", "tests/Dockerfile"].map(|path| dir.join(path)));
+        let link = followed.find(|path| path.canonicalize().is_ok_and(|real| !real.starts_with(fence)))?;
+        Some(format!("its {} leads out of the tasks' folder", link.strip_prefix(dir).unwrap_or(&link).display()))
+    }
+}
