@@ -6,6 +6,7 @@
 
 use super::once::Once;
 use super::{Blueprint, Sandbox, SandboxError, quote};
+use crate::secrets::Secrets;
 use crate::{files, text};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -141,6 +142,18 @@ impl<'a> Installation<'a> {
     pub async fn run(&self, workshop: &dyn Sandbox) -> Result<(), SandboxError> {
         const AUTHORITIES: &str = "/tmp/authorities.crt";
         let mut env = routes();
+        let has_login = |(_, address): &(&str, String)| address.contains('@');
+        let logins =
+            Vec::from_iter(env.iter().filter(|it| has_login(it)).map(|(name, it)| (name.to_string(), it.clone())));
+        let secrets = &Secrets::new(logins.iter().map(|(name, address)| (name, address)));
+        // Its programs are the task's.
+        if self.system.kind == "docker" && self.per_platform.is_none() {
+            for (name, _) in env.extract_if(.., |route| has_login(route)) {
+                self.blueprint.notes.say(&format!(
+                    "{name} holds a login, so an installation in a task's image goes without it. To install elsewhere, start `install` with the line `# once per platform: NAME`."
+                ));
+            }
+        }
         if let Some(authorities) = std::env::var_os("SSL_CERT_FILE").and_then(|path| std::fs::read(path).ok()) {
             workshop.write_file(AUTHORITIES, &authorities).await.map_err(failed)?;
             env.extend(TRUST.map(|name| (name, AUTHORITIES.to_owned())));
@@ -154,7 +167,7 @@ impl<'a> Installation<'a> {
         );
         let log_end = |lines: u32| async move {
             let shown = workshop.exec(&format!("tail -n {lines} {LOG}"), PATIENCE).await;
-            shown.map(|shown| shown.stdout.trim().to_owned()).unwrap_or_default()
+            shown.map(|shown| secrets.hide(shown.stdout.trim().to_owned())).unwrap_or_default()
         };
         let progress = || async { format!("Installing {}: {}", self.name(), text::clip(&log_end(1).await, 100)) };
         let done = self.with_notes(workshop.exec(&line, TIMEOUT), progress).await.map_err(failed)?;

@@ -19,13 +19,16 @@ pub fn apply(change: &Change, dir: &Path) -> Result<bool> {
 
 pub(super) fn apply_with(change: &Change, dir: &Path, probe: Probe) -> Result<bool> {
     let mut journal = Journal::lock(dir, probe)?;
-    journal.recover()?;
-    let steps = Planner::new(change, dir).plan();
-    let steps = steps.map_err(|cause| Error::Failed(format!("{} is unchanged: {cause}", dir.display())))?;
-    if steps.is_empty() {
-        return Ok(false);
+    if !journal.is_new() {
+        return Err(Error::io(dir, "another apply to it was cut off just now; run this command again"));
     }
-    journal.carry_out(steps).map(|()| true)
+    match Planner::new(change, dir).plan() {
+        Ok(steps) if !steps.is_empty() => journal.carry_out(steps).map(|()| true),
+        planned => {
+            let _ = journal.clear();
+            planned.map(|_| false).map_err(|cause| Error::Failed(format!("{} is unchanged: {cause}", dir.display())))
+        }
+    }
 }
 
 /// A step, with the file that it puts in place and who is to own that.

@@ -96,18 +96,36 @@ pub fn recover(dir: &Path) -> Result<Option<PathBuf>> {
 }
 
 impl<'a> Journal<'a> {
-    /// Waits for any other apply to the folder.
+    /// Makes the stage if there is none, and waits for any other apply that has it.
     pub fn lock(dir: &'a Path, probe: Probe<'a>) -> Result<Self> {
-        let lock = File::open(dir).and_then(|folder| folder.lock().map(|()| folder));
-        let _lock = lock.map_err(|cause| Error::in_file(dir, format!("cannot be opened: {cause}")))?;
         let stage = dir.join(STAGE);
-        if stage.symlink_metadata().is_ok_and(|about| !about.is_dir()) {
-            return Err(Error::in_file(&stage, "is a name that harnest needs for itself; move it"));
-        }
+        let lock = || loop {
+            match DirBuilder::new().mode(0o700).create(&stage) {
+                Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
+                _ if stage.is_symlink() || stage.is_file() => return Err(ErrorKind::NotADirectory.into()),
+                _ => {}
+            }
+            // The apply before may remove it at any moment.
+            let lock = match File::open(&stage) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+                other => other?,
+            };
+            lock.lock()?;
+            if stage.metadata().ok().map(|it| it.ino()) == Some(lock.metadata()?.ino()) {
+                return Ok(lock);
+            }
+        };
+        let _lock =
+            lock().map_err(|cause| Error::io(dir, format!("is unchanged, as {STAGE} cannot be made: {cause}")))?;
         Ok(Self { dir, stage, probe, _lock })
     }
 
-    pub fn carry_out(&mut self, steps: Vec<Planned>) -> Result<()> {
+    /// Whether nothing is left of an earlier apply.
+    pub fn is_new(&self) -> bool {
+        self.stage.read_dir().is_ok_and(|mut found| found.next().is_none())
+    }
+
+    pub fn carry_out(mut self, steps: Vec<Planned>) -> Result<()> {
         let Err(cause) = self.prepare(&steps).and_then(|()| self.take(&steps)) else {
             // The folder is right. A stage that stays is ignored by git, and goes at the next apply.
             let _ = self.clear();
@@ -123,7 +141,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Files may have been edited since the apply was cut off, so nothing that this takes out is deleted.
-    pub fn recover(&mut self) -> Result<Option<PathBuf>> {
+    pub fn recover(mut self) -> Result<Option<PathBuf>> {
         let kept = self.dir.join(format!("{STAGE}-undone-{:08x}", rand::random::<u32>()));
         match self.undo(true) {
             Ok(true) => {
@@ -147,7 +165,6 @@ impl<'a> Journal<'a> {
 
     fn prepare(&mut self, steps: &[Planned]) -> io::Result<()> {
         (self.probe)()?;
-        DirBuilder::new().mode(0o700).create(&self.stage).map_err(about(&self.stage))?;
         fs::write(self.stage.join(IGNORE_FILE), "*\n")?;
         for (number, (step, content)) in steps.iter().enumerate() {
             (self.probe)()?;
@@ -229,7 +246,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Removes the stage, and in it only what we put there. A folder that has gained a file meanwhile stays.
-    fn clear(&mut self) -> io::Result<()> {
+    pub fn clear(&mut self) -> io::Result<()> {
         let Ok(found) = self.stage.read_dir() else { return Ok(()) };
         for found in found {
             let (found, is_ours) = (found?, |name: &[u8]| name.starts_with(b"old-") || name.starts_with(b"new-"));

@@ -40,9 +40,9 @@ fn nothing_that_git_would_ignore_and_no_token_of_gits_or_the_environments_leaves
     project.config(&model, "").write("harness.toml", nodes).sh(&format!(
         "mkdir -p r/w/inner r/w/sub config/git; cd r; git init -q; git remote add origin https://{MARK}@example.org/r
          echo .env > .gitignore; echo excluded >> .git/info/exclude; echo global > ../config/git/ignore; cd w
-         printf '\\xff\\n*.pem\\r\\n' > sub/.gitignore; echo public > tracked; git add .; git commit -qm One
+         printf '\\xff\\n*.pem\\r\\n' > sub/.gitignore; echo public > tracked; git add ..; git commit -qm One
          echo {MARK} > stashed; git stash -qu; echo {MARK}-loose | git hash-object -w --stdin
-         git -C inner init -q; echo own >> inner/.git/info/exclude; git -C inner config user.token {MARK}
+         git init -q inner; echo own >> inner/.git/info/exclude; git -C inner config user.token {MARK}
          python3 -m venv --without-pip .venv; ln -s ../beside link
          echo {MARK} | tee -a .env excluded global sub/key.pem inner/own ../beside .venv/pip.conf .venv/bin/activate"
     ));

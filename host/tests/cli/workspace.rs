@@ -49,7 +49,7 @@ fn applying_keeps_modes_owners_and_links_names_what_is_ignored_and_can_be_undone
     );
     assert_eq!(
         project.sh("cd w; stat -c %a private shared moved run a/b/c; cat private link two; ls old"),
-        "600\n664\n600\n750\n644\n2\n2\n1\nmore\nmine.csv\n"
+        "600\n664\n600\n751\n644\n2\n2\n1\nmore\nmine.csv\n"
     );
     assert_eq!(
         project.sh("cd w; [ one -ef two -a -L link ]; find . -printf '%U\\n' | sort -u | wc -l; stat -c %a ../out"),
@@ -89,7 +89,7 @@ fn an_apply_that_meets_the_users_own_files_changes_nothing_and_can_be_finished_l
 
 #[test]
 fn an_apply_that_is_killed_is_undone_by_its_guard_or_else_by_the_next_command() {
-    let (project, _model) = project("seq 2000 | xargs touch; echo new | tee 0 z", "echo old | tee 0 z");
+    let (project, _model) = project("seq 999 | xargs touch; echo new | tee 0 z", "echo old | tee 0 z");
     let before = state(&project);
     ends(&project, "--workspace w --out out", 0, &["To apply: harnest apply out"]);
     let kill = |kills_guard: bool| loop {
@@ -99,7 +99,7 @@ fn an_apply_that_is_killed_is_undone_by_its_guard_or_else_by_the_next_command() 
             std::thread::yield_now();
         }
         nix::sys::signal::kill(process, nix::sys::signal::SIGSTOP).unwrap();
-        let is_halfway = project.sh("sleep 0.1; cat w/z") == "old\n";
+        let is_halfway = project.sh("sleep 0.1; cat w/z; ls w/999 || true") == "new\n";
         if is_halfway && kills_guard {
             project.sh(&format!("kill -KILL $(cat /proc/{process}/task/*/children)"));
         }

@@ -96,9 +96,16 @@ impl Embedded {
 
     fn command(&self, line: String, extra_env: BTreeMap<String, String>, timeout: Duration) -> Command {
         let surroundings = self.blueprint.surroundings.as_ref();
-        let folder = surroundings.and_then(Surroundings::workdir).unwrap_or(WORKSPACE).into();
-        let projects = surroundings.into_iter().flat_map(|surroundings| surroundings.variables.clone());
-        Command { line, folder, env: projects.chain(self.blueprint.env.clone()).chain(extra_env).collect(), timeout }
+        let folder = surroundings.and_then(Surroundings::workdir).unwrap_or(WORKSPACE).to_owned();
+        let mut projects = surroundings.map(|surroundings| surroundings.variables.clone()).unwrap_or_default();
+        // The subfolder is a mount of its own.
+        projects.extend((folder != WORKSPACE).then(|| ("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into())));
+        Command {
+            line,
+            folder,
+            env: projects.into_iter().chain(self.blueprint.env.clone()).chain(extra_env).collect(),
+            timeout,
+        }
     }
 
     async fn run(
