@@ -39,7 +39,11 @@ pub fn names(list: &[u8]) -> impl Iterator<Item = OsString> {
 /// As [`command`], as if `dir` were in no repository, and with none of the user's settings.
 pub fn plain(dir: &Path) -> Command {
     let mut git = command(dir);
-    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"GIT_") && name != "GIT_EXEC_PATH")
+    {
+        git.env_remove(name);
+    }
     git.envs([("GIT_DIR", "/dev/null"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
     git
 }

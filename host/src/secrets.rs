@@ -18,10 +18,13 @@ impl Secrets {
     /// From names and values. Each value, as it is or as JSON spells it, becomes `${NAME}`, which a shell can still use.
     pub fn new<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
         let (mut values, mut names) = (Vec::new(), Vec::new());
-        for (name, value) in variables.into_iter().filter(|(_, value)| value.len() >= SHORTEST) {
-            let json = serde_json::json!(value).to_string();
-            values.extend([value.clone(), json[1..json.len() - 1].to_owned()]);
-            names.extend([(); 2].map(|()| format!("${{{}}}", name.escape_default())));
+        for (name, value) in variables {
+            // A shell drops the white space around a value, and may print its lines apart.
+            for part in value.lines().chain([&**value]).map(str::trim).filter(|part| part.len() >= SHORTEST) {
+                let json = serde_json::json!(part).to_string();
+                values.extend([part, &json[1..json.len() - 1]].map(String::from));
+                names.extend([(); 2].map(|()| format!("${{{}}}", name.escape_default())));
+            }
         }
         let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
         Self((!values.is_empty()).then(|| (build().expect("variables are small"), names)))

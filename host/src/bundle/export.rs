@@ -38,6 +38,9 @@ pub struct Exported {
     /// A file that is left out, for whose sake the calls are too.
     pub quoted: Option<String>,
     pub gate_only: bool,
+    /// A sandbox had something that is left out.
+    #[serde(skip)]
+    pub may_differ: bool,
 }
 
 /// `tasks` are the project's as they are now.
@@ -78,7 +81,9 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request
     let mut copied = tasks::Copied::default();
     tasks.iter().filter(|_| !redacted).try_for_each(|task| copied.add(task, study, dir))?;
     let mut trials = write_records(dir, db, &mut outcome, redacted).await?;
-    let quoted = quotes::first(&copied.withheld, &dir.join(TASKS), &RECORDS.map(|file| dir.join(file)))?;
+    // The specs stay in any case.
+    let texts = [CALLS_FILE, FACTS, trials::JSON_FILE, JSON_FILE, MARKDOWN_FILE].map(|file| dir.join(file));
+    let quoted = if redacted { None } else { quotes::first(&copied.withheld, dir, &texts)? };
     if quoted.is_some() {
         trials = write_records(dir, db, &mut outcome, true).await?;
     }
@@ -116,6 +121,7 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request
         left_out: manifest.absent,
         quoted: quoted.map(|file| file.to_string_lossy().into()),
         gate_only: manifest.gate_only,
+        may_differ: !copied.withheld.is_empty(),
     })
 }
 

@@ -4,7 +4,7 @@ use super::TASKS;
 use super::manifest::Digests;
 use crate::error::{Error, Result};
 use crate::sandbox::Kind;
-use crate::task::{Grading, Task};
+use crate::task::Task;
 use crate::text::digest;
 use crate::workspace::Rules;
 use ignore::gitignore::Gitignore;
@@ -72,9 +72,12 @@ impl Copied {
         }
         self.empty_folders.extend(empty);
         self.absent.extend(absent.iter().map(|path| folder.join(path)));
-        let is_given = |path: &&PathBuf| match task.grading {
-            Grading::Pytest => !path.starts_with("tests"),
-            _ => path.starts_with("environment") || path.ends_with("instruction.md"),
+        // A compose file may read or mount any part of its task. Below the top, a link brings nothing into a sandbox.
+        let is_given = |path: &&PathBuf| match task.dir.join(path).is_symlink() {
+            true => ["environment", "instruction.md"].iter().any(|name| path == &Path::new(name)),
+            false => {
+                task.container.compose.is_some() || path.starts_with("environment") || path.ends_with("instruction.md")
+            }
         };
         self.withheld.extend(absent.iter().filter(is_given).map(|path| task.dir.join(path)));
         Ok(())

@@ -19,16 +19,19 @@ pub struct Args {
 }
 
 pub fn run(Args { run, undo, json }: Args) -> Result<()> {
-    let (Record { folder, accepted, .. }, change) = Record::read(&run)?;
-    if !accepted && !undo {
+    let (mut record, change) = Record::read(&run)?;
+    if undo && !record.applied {
+        return Err(Error::in_file(&run, "holds work that harnest has not applied, so there is nothing to undo"));
+    }
+    if !record.accepted {
         return Err(Error::in_file(
             &run,
             "holds work that was not accepted; read its patch, and take from that what you want",
         ));
     }
     let change = if undo { change.reversed() } else { change };
-    recover(&folder)?;
-    let changed = workspace::apply(&change, &folder)?;
+    recover(&record.folder)?;
+    let (changed, folder) = (record.apply(&change, undo, &run)?, record.folder);
     if json {
         return print_json(&serde_json::json!({ "folder": folder.to_string_lossy(), "changed": changed }));
     }

@@ -50,7 +50,7 @@ pub async fn run(Args { study, out, tasks, redacted, json }: Args) -> Result<()>
 }
 
 fn describe(exported: &Exported, out: &str, redacted: bool) -> String {
-    let Exported { tasks, trials, calls, left_out, quoted, gate_only, .. } = exported;
+    let Exported { tasks, trials, calls, left_out, quoted, gate_only, may_differ, .. } = exported;
     let mut lines = vec![match (redacted, quoted) {
         (true, _) => {
             format!("Wrote the result, its specs and {trials} trials to {out}, with no task, prompt or reply.")
@@ -68,6 +68,9 @@ fn describe(exported: &Exported, out: &str, redacted: bool) -> String {
     }
     lines.push(match gate_only {
         true => format!("Its trials cannot run again. To check its verdict: harnest replay {out} --offline"),
+        false if *may_differ => format!(
+            "The trials had some of those files, and may go another way without them. To check it: harnest replay {out}, or with --offline"
+        ),
         false => format!("To check it: harnest replay {out}"),
     });
     lines.join("\n")

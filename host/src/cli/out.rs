@@ -2,7 +2,7 @@
 
 use super::trials_file;
 use crate::error::{Error, Result};
-use crate::report::{self, BEST_FILE, FINALIST_FILE, MARKDOWN_FILE, PAGE_FILE};
+use crate::report::{self, BEST_FILE, CALLS_FILE, FINALIST_FILE, MARKDOWN_FILE, PAGE_FILE};
 use crate::study::{DB_FILE, Db, ORIGINAL_FILE};
 use crate::workspace::Record;
 use std::io::Read;
@@ -13,7 +13,8 @@ pub const HANDOFF_FILE: &str = "handoff.json";
 pub const HANDOFFS: &str = "handoffs";
 
 /// How the files start whose names a user may well choose too.
-const OPENINGS: [(&str, &str); 4] = [
+const OPENINGS: [(&str, &str); 5] = [
+    (CALLS_FILE, "{\"key\":"),
     (MARKDOWN_FILE, report::TITLE),
     (BEST_FILE, "# The "),
     (FINALIST_FILE, "# The "),
@@ -40,10 +41,11 @@ fn starts_with(path: &Path, opening: &str) -> bool {
 /// folder of ours, that holds for the files that this command `writes`.
 pub fn check(dir: &Path, writes: &[&str]) -> Result<()> {
     let is_there = |name: &&str| dir.join(name).symlink_metadata().is_ok();
+    let has_text = |name: &&str| dir.join(name).metadata().is_ok_and(|about| about.len() > 0);
     let is_study = Db::is_study(&dir.join(DB_FILE))?;
     let is_report = is_there(&PAGE_FILE) && starts_with(&dir.join(MARKDOWN_FILE), report::TITLE);
     let is_foreign = |name: &&str| match OPENINGS.iter().find(|(known, _)| known == name) {
-        Some((_, opening)) if writes.contains(name) && !starts_with(&dir.join(name), opening) => true,
+        Some((_, opening)) if writes.contains(name) && has_text(name) && !starts_with(&dir.join(name), opening) => true,
         // A study that was killed at its start has left an empty database.
         _ if name.starts_with(DB_FILE) => !is_there(&DB_FILE),
         _ => !(is_study || (is_report && report::FILES.contains(name))),

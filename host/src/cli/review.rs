@@ -4,8 +4,7 @@ use super::panel::{PanelOptions, poll};
 use super::progress::note;
 use super::{print, print_json};
 use crate::error::{Error, Result};
-use crate::review::{Change, Panel, Prompt, Repository, Review, install_hook, validate};
-use crate::scratch::Scratch;
+use crate::review::{Change, Checkout, Panel, Prompt, Repository, Review, install_hook, validate};
 use crate::study::Config;
 
 #[derive(Debug, clap::Args)]
@@ -60,19 +59,13 @@ async fn review(repository: &Repository, change: &Change, config: &Config, panel
         return Ok(Review::unasked(true, format!("there is no change to review{hint}")));
     };
     if let Some(command) = &config.review.validate {
-        let scratch = Scratch::new().map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
-        let dir = match &change.head {
-            Some(commit) => {
-                note(&format!("Validating a checkout of {commit:.12}: {command}"));
-                let dir = scratch.path().join(repository.root.file_name().unwrap_or("checkout".as_ref()));
-                repository.check_out(commit, &dir).map(|()| dir)?
-            }
-            None => {
-                note(&format!("Validating: {command}"));
-                repository.root.clone()
-            }
+        let place = change.head.as_ref().map(|commit| format!(" a checkout of {commit:.12}")).unwrap_or_default();
+        note(&format!("Validating{place}: {command}"));
+        let passes = match change.head.as_ref().map(|commit| Checkout::new(&repository.root, commit)).transpose()? {
+            Some(checkout) => validate(command, &checkout.dir, &checkout.variables).await?,
+            None => validate(command, &repository.root, &[]).await?,
         };
-        if !validate(command, &dir).await? {
+        if !passes {
             return Ok(Review::unasked(false, format!("the validation `{command}` failed, so no reviewer was asked")));
         }
     }

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::report::Table;
 use crate::sandbox::{Executed, Placement, SandboxError, Sandboxes};
 use crate::study::{CONFIG_FILE, Config};
-use crate::task::{self, Selection, Task, TaskSet};
+use crate::task::{self, Access, Selection, Task, TaskSet};
 use crate::text::clip;
 use crate::trial::{environment, verifier};
 use futures::StreamExt;
@@ -71,7 +71,9 @@ struct Finding {
 pub async fn run(args: Args) -> Result<()> {
     match args.command {
         Command::List(target) => {
-            list(&task::load(&target.dir, &target.selection, &target.config()?.access(), |_| None)?, target.json)
+            let access = Access { only_lists: true, ..target.config()?.access() };
+            let obstacle = |task: &Task| Placement::default().obstacle(&task.container);
+            list(&task::load(&target.dir, &target.selection, &access, obstacle)?, target.json)
         }
         Command::Check { target, jobs, placement } => {
             let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);

@@ -182,8 +182,10 @@ impl ModelConfig {
 
     /// Turns it to an OpenAI-compatible server. The key of the server that it had does not go along to another origin.
     pub fn move_to(&mut self, base_url: String) {
-        let had =
-            self.url().ok().filter(|_| self.base_url.is_some() || self.provider.is_some()).map(|url| url.origin());
+        let names_its_server = self.base_url.is_some()
+            || self.provider.is_some()
+            || self.api_key_env.as_deref() == self.provider().key_variable();
+        let had = self.url().ok().filter(|_| names_its_server).map(|url| url.origin());
         (self.base_url, self.provider) = (Some(base_url), None);
         if had.is_some() && had != self.url().ok().map(|url| url.origin()) {
             self.api_key_env = None;

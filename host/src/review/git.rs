@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{self, git, names};
+use crate::git::{git, names};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -151,36 +151,6 @@ impl Repository {
             None => return None,
         };
         (bytes.len() <= max_bytes && !bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
-    }
-
-    /// Makes `to` a new clone at `commit`, with the submodules that the working tree has, and links to its packages.
-    pub fn check_out(&self, commit: &str, to: &Path) -> Result<()> {
-        const QUIET: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "advice.detachedHead=false"];
-        let mut clone = git::command(&self.root);
-        git::output(clone.args(QUIET).args(["clone", "--quiet", "--shared", "--no-checkout", "--", "."]).arg(to))?;
-        git::output(git::command(to).args(QUIET).args(["checkout", "--quiet", "--detach", commit]))?;
-        for line in names(&git(to, ["ls-files", "--stage", "-z"])?) {
-            let Some(rest) = line.as_bytes().strip_prefix(b"160000 ") else { continue };
-            let mut fields = rest.splitn(2, |byte| *byte == b'\t');
-            let (about, path) = (
-                String::from_utf8_lossy(fields.next().unwrap_or_default()),
-                path_of(fields.next().unwrap_or_default()),
-            );
-            if self.root.join(path).join(".git").exists() {
-                Self { root: self.root.join(path) }
-                    .check_out(about.split(' ').next().unwrap_or_default(), &to.join(path))?;
-            }
-        }
-        for path in
-            names(&git(&self.root, ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"])?)
-        {
-            let path = Path::new(&path).components().as_path();
-            if path.ends_with("node_modules") || self.root.join(path).join("pyvenv.cfg").exists() {
-                // The commit may lack the folder that it lies in, or have a file of that name.
-                let _ = std::os::unix::fs::symlink(self.root.join(path), to.join(path));
-            }
-        }
-        Ok(())
     }
 
     pub fn hook_file(&self) -> Result<PathBuf> {

@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::scratch::Scratch;
 use crate::text::clip;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use tokio::io::AsyncReadExt;
@@ -62,8 +63,8 @@ pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<Strin
 }
 
 /// Whether the project's validation passes. All its output goes to stderr.
-pub async fn validate(command: &str, dir: &Path) -> Result<bool> {
-    let run =
-        async { ended(on_a_leash(command, dir, Path::new("/dev/null")).stdout(std::io::stderr()).spawn()?).await };
+pub async fn validate(command: &str, dir: &Path, variables: &[(&str, OsString)]) -> Result<bool> {
+    let mut shell = on_a_leash(command, dir, Path::new("/dev/null"));
+    let run = async { ended(shell.envs(variables.iter().cloned()).stdout(std::io::stderr()).spawn()?).await };
     Ok(run.await.map_err(|cause| Error::Failed(format!("cannot run the validation: {cause}")))?.success())
 }

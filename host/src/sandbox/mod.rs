@@ -22,7 +22,7 @@ use elsewhere as embedded;
 pub use entry::{Entry, IGNORE_FILE, Kind, placed_in};
 pub use listener::Listener;
 pub use placement::{Choice, Placement, Runner, Sandboxes, interrupt, shut_down};
-pub use surroundings::{History, REPOSITORY, Shared, Surroundings};
+pub use surroundings::{GIT_FOLDER, History, REPOSITORY, Shared, Surroundings};
 
 use crate::container::{ARTIFACTS, Container};
 use async_trait::async_trait;

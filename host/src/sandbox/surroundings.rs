@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 /// Holds the repository's `.git` and, if the folder is not the top of its repository, the way down to it.
 pub const REPOSITORY: &str = "/repo";
+pub const GIT_FOLDER: &str = "/repo/.git";
 pub const PACKS: &str = "/repo/.git/objects/pack";
 
 #[derive(Debug, Clone, Default)]

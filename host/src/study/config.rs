@@ -201,6 +201,7 @@ impl Config {
             trusted: self.trusted_tasks.clone(),
             fence: self.replay.and_then(|_| self.dir().canonicalize().ok()),
             only_reads: self.replay == Some(super::Replay::Stored),
+            only_lists: false,
         }
     }
 

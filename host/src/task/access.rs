@@ -17,6 +17,8 @@ pub struct Access {
     pub fence: Option<PathBuf>,
     /// No task will run, so none is refused, and none gets a value.
     pub only_reads: bool,
+    /// No task will run, so a variable that it may have need not be set.
+    pub only_lists: bool,
 }
 
 /// What one task asks for.
@@ -29,7 +31,7 @@ pub struct Reach {
 
 impl Reach {
     /// Of the task in the canonical `dir`, whether or not harnest can run it.
-    pub fn of(dir: &Path) -> Result<Self> {
+    pub fn of(dir: &Path, passed: &[String]) -> Result<Self> {
         let file = dir.join("task.toml");
         let settings: toml::Table = if file.exists() { read_toml(&file)? } else { toml::Table::new() };
         let (mut reach, mut own) = (Self::default(), BTreeSet::new());
@@ -40,7 +42,7 @@ impl Reach {
         let older = (!file.exists()).then(|| dir.join("docker-compose.yaml"));
         let given = settings.get("environment").and_then(|environment| environment.get("env"));
         for file in files.chain(older).filter(|file| file.exists()) {
-            let found = compose::reach(&file, dir, &own);
+            let found = compose::reach(&file, dir, &own, passed);
             let is_given = |name: &String| given.is_some_and(|env| env.get(name).is_some());
             let is_main = file.starts_with(dir.join("environment"));
             reach.variables.extend(found.variables.into_iter().filter(|name| !(is_main && is_given(name))));
@@ -79,11 +81,8 @@ impl Access {
     }
 
     pub fn value(&self, variable: &str) -> Option<String> {
-        if self.only_reads {
-            Some(String::new())
-        } else {
-            std::env::var(variable).ok().filter(|_| self.passes(variable))
-        }
+        let value = if self.only_reads || self.only_lists { Some(String::new()) } else { std::env::var(variable).ok() };
+        value.filter(|_| self.passes(variable))
     }
 
     /// What the task `name` in the canonical `dir` gets, or why it must not run.
@@ -91,7 +90,7 @@ impl Access {
         if self.only_reads {
             return Ok(Ok(HostVariables::default()));
         }
-        let Reach { variables, excess } = Reach::of(dir)?;
+        let Reach { variables, excess } = Reach::of(dir, &self.pass_env)?;
         let is_named = |glob: &String| globset::Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(name));
         if let Some(excess) = self.link_out(dir).or(excess).filter(|_| !self.trusted.iter().any(is_named)) {
             return Ok(Err(format!("{excess}; if you trust the task, add its name to `trusted_tasks` in the config")));

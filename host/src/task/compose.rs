@@ -3,7 +3,8 @@
 //! Compose itself cannot be asked, since it reads those files to answer. What is not known to be harmless is refused.
 
 use super::access::Reach;
-use crate::container::LOG_MOUNTS;
+use super::variables::{self, after_variable};
+use crate::container::{LOG_MOUNTS, is_needed_by_docker};
 use crate::files::{MAX_DOCUMENT_BYTES, read_text};
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,11 +31,15 @@ fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
 
-/// `own` are the variables that the task sets, and `task` is its canonical folder.
-pub fn reach(file: &Path, task: &Path, own: &BTreeSet<String>) -> Reach {
+fn log_variables() -> impl Iterator<Item = String> {
+    LOG_MOUNTS.iter().map(|(name, _)| format!("HOST_{name}_PATH")).chain(OLDER_LOGS.map(Into::into))
+}
+
+/// `task` is its canonical folder, `own` are the variables that it sets, and `passed` those that it may have of the host.
+pub fn reach(file: &Path, task: &Path, own: &BTreeSet<String>, passed: &[String]) -> Reach {
     let project = file.parent().unwrap_or(task);
     let (variables, seen, excess) = Default::default();
-    let mut reader = Reader { task, project, own: own.clone(), variables, seen, excess };
+    let mut reader = Reader { task, project, passed, own: own.clone(), variables, seen, excess };
     reader.file(file);
     // Harbor puts a task's variables in the environment of Compose, on the host.
     let steering = own.iter().find(|name| ["COMPOSE_", "LD_PRELOAD", "LD_AUDIT"].iter().any(|it| name.starts_with(it)));
@@ -45,6 +50,7 @@ pub fn reach(file: &Path, task: &Path, own: &BTreeSet<String>) -> Reach {
 struct Reader<'a> {
     task: &'a Path,
     project: &'a Path,
+    passed: &'a [String],
     /// With those of its `.env` files.
     own: BTreeSet<String>,
     variables: BTreeSet<String>,
@@ -61,10 +67,10 @@ fn items(value: &Value) -> &[Value] {
     }
 }
 
-/// Without those that are null or false, and without extensions.
+/// Without those that are null, false or empty, and without extensions.
 fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let all = value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
-    all.filter(|(key, value)| !key.starts_with("x-") && !matches!(value, Value::Null | Value::Bool(false)))
+    all.filter(|(key, value)| !key.starts_with("x-") && !items(value).is_empty() && text(value) != "false")
 }
 
 fn text(value: &Value) -> String {
@@ -93,12 +99,6 @@ fn plain(value: yaml_serde::Value) -> Value {
     }
 }
 
-/// `text` after a variable at its start, written with or without braces.
-fn after_variable<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    let rest = text.strip_prefix(&format!("${{{name}}}")).or_else(|| text.strip_prefix('$')?.strip_prefix(name));
-    rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
 impl Reader<'_> {
     /// Reads on after a finding, since a task that is trusted still gets only the variables that the config names.
     fn note(&mut self, file: &Path, vetted: Vetted) {
@@ -123,8 +123,11 @@ impl Reader<'_> {
             Ok(documents) => documents,
             Err(cause) => return self.note(file, Err(format!("cannot be read: {cause}"))),
         };
-        for document in documents.into_iter().map(plain) {
-            self.mentions(&document);
+        for mut document in documents.into_iter().map(plain) {
+            variables::each_text(&mut document, &mut |text| {
+                self.variables.extend(variables::mentioned(text));
+                *text = variables::with_defaults(text, |name, default| self.value_of(name, default));
+            });
             for (key, value) in fields(&document) {
                 match key {
                     "services" => {
@@ -142,19 +145,19 @@ impl Reader<'_> {
         }
     }
 
-    /// Takes in each `$NAME` and `${NAME...}`.
-    fn mentions(&mut self, value: &Value) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| self.mentions(item)),
-            Value::Object(fields) => fields.values().for_each(|value| self.mentions(value)),
-            Value::String(text) => {
-                for rest in text.split("$$").flat_map(|part| part.split('$').skip(1)) {
-                    let mut words =
-                        rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-                    self.variables.extend(words.next().filter(|name| !name.is_empty()).map(Into::into));
-                }
-            }
-            _ => {}
+    /// What `${name:-default}` comes to, if that is certain. A variable that nobody sets has its default.
+    fn value_of(&self, name: &str, default: &str) -> Option<String> {
+        let is_harbors = ["ENV_", "T_BENCH_", "EGRESS_", "HARBOR_"].iter().any(|start| name.starts_with(start))
+            || is_among("MAIN_IMAGE_NAME PREBUILT_IMAGE_NAME CPUS MEMORY PWD", name);
+        let is_set = is_harbors
+            || is_needed_by_docker(name)
+            || self.own.contains(name)
+            || self.passed.iter().any(|it| it == name);
+        // Harbor sets these, and a task of the older format gets others.
+        let is_folder = name == CONTEXT || log_variables().any(|known| known == name);
+        match is_folder {
+            true => self.path(default, self.project).ok().map(|_| format!("${{{name}}}")),
+            false => (!is_set).then(|| default.into()),
         }
     }
 
@@ -175,14 +178,9 @@ impl Reader<'_> {
     /// `sets` if its variables fill in the compose file's.
     fn env_file(&mut self, file: &Path, sets: bool) -> Vetted {
         let lines = if file.is_file() { read_text(file, MAX_DOCUMENT_BYTES) } else { Ok(String::new()) };
-        for line in lines.map_err(|cause| format!("needs {cause}"))?.lines().filter(|line| !line.starts_with('#')) {
-            let head = line.split(['=', ':']).next().unwrap_or_default();
-            let name = head.trim().trim_start_matches("export").trim_start();
-            self.mentions(&line.replace("$$", "$").into());
-            self.own.extend(sets.then(|| name.to_owned()));
-            self.variables
-                .extend((head == line).then(|| line.split_whitespace().map(Into::into)).into_iter().flatten());
-        }
+        let (set, asked) = variables::of_env_file(&lines.map_err(|cause| format!("needs {cause}"))?);
+        self.own.extend(set.into_iter().filter(|_| sets));
+        self.variables.extend(asked);
         Ok(())
     }
 
@@ -216,6 +214,7 @@ impl Reader<'_> {
         match key {
             "version" | "name" => Ok(()),
             "include" => items(value).iter().try_for_each(|file| {
+                let file = file.get("path").filter(|_| fields(file).count() == 1).unwrap_or(file);
                 allow_if(file.as_str().is_some_and(|file| !file.contains(':')), key, file)?;
                 self.path(&text(file), folder).map(|file| self.file(&file))
             }),
@@ -275,13 +274,12 @@ impl Reader<'_> {
                 split => (split.map_or(&*short, |(source, _)| source).to_owned(), false),
             },
         };
-        let mut logs = LOG_MOUNTS.iter().map(|(name, _)| format!("HOST_{name}_PATH")).chain(OLDER_LOGS.map(Into::into));
         let is_log = |name: String| {
             let rest = after_variable(&source, &name).filter(|_| !self.own.contains(&name));
             rest.is_some_and(|rest| !rest.contains("..") && !rest.contains('$'))
         };
         let is_name = !is_path && !source.starts_with(['.', '~']) && !source.contains(['/', '$']);
-        if is_name || logs.any(is_log) { Ok(()) } else { self.path(&source, folder).map(drop) }
+        if is_name || log_variables().any(is_log) { Ok(()) } else { self.path(&source, folder).map(drop) }
     }
 
     fn build(&mut self, build: &Value, folder: &Path) -> Vetted {

@@ -11,6 +11,7 @@ mod older;
 mod source;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 pub use access::Access;
 pub use folder::{Content, File};

@@ -150,7 +150,7 @@ fn only_a_whole_template_is_filled_from_the_host_and_only_by_a_variable_that_the
 fn with_compose(compose: &str) -> TempDir {
     let root = folder(&[
         ("a/environment/docker-compose.yaml", compose),
-        ("a/environment/own.env", "A=1\nFROM_FILE\nB=${IN_FILE}"),
+        ("a/environment/own.env", "A=1 # $NO\nFROM_FILE\n  # not PATH\nB=${IN_FILE}\nC='$NO'"),
         ("a/environment/base.yaml", "services: { base: { privileged: true } }"),
         (".env", "KEY=secret"),
     ]);
@@ -186,7 +186,7 @@ fn a_compose_file_that_reaches_outside_its_task_is_set_aside_unless_the_task_is_
         "cap_add: [SYS_ADMIN]",
         "devices: [/dev/kvm]",
         "security_opt: ['seccomp=unconfined']",
-        "environment: ['${ANY:-KEY}']",
+        "environment: ['${ANY}']",
         "use_api_socket: true",
     ];
     let whole = [
@@ -215,15 +215,17 @@ secrets: { s: { environment: IN_SECRET } }
 services:
   main:
     build: { context: '${CONTEXT_DIR}', args: [IN_ARGS, GIVEN=1] }
-    privileged: false
+    privileged: 'false'
+    devices: []
+    network_mode: ${PLAIN:-bridge}
     cap_add: [NET_ADMIN]
     env_file: own.env
     command: echo $$OWN $PLAIN ${OUTER:-${INNER}}
     environment: { BARE: , SET: 1 }
-    volumes: ['${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}', './data:/data', 'data:/more', /anonymous, ../tests:/tests:ro]";
+    volumes: ['${HOST_AGENT_LOGS_PATH:-./logs}:/logs/agent', '${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}', './data:/data', 'data:/more', /anonymous, ../tests:/tests:ro]";
     let root = with_compose(compose);
     assert_eq!(task(&root).name, "a");
-    let asked = access::Reach::of(&root.path().join("a").canonicalize().unwrap()).unwrap().variables;
+    let asked = access::Reach::of(&root.path().join("a").canonicalize().unwrap(), &[]).unwrap().variables;
     let asked = Vec::from_iter(asked.into_iter().filter(|name| !name.ends_with("_PATH") && name != "CONTEXT_DIR"));
     assert_eq!(asked, ["BARE", "FROM_FILE", "INNER", "IN_ARGS", "IN_FILE", "IN_SECRET", "OUTER", "PLAIN"]);
 

@@ -67,6 +67,9 @@ impl Desk {
         };
         write_files(&self.workspace_file(), files)?;
         let handoff = Handoff { format: FORMAT, origin: self.origin.clone(), ..handoff };
-        files::write_whole_with(&self.file, |file| Ok(serde_json::to_writer_pretty(file, &handoff)?))
+        files::write_private(
+            &self.file,
+            serde_json::to_vec_pretty(&handoff).map_err(|cause| Error::io(&self.file, cause))?,
+        )
     }
 }

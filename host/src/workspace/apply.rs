@@ -1,7 +1,9 @@
 //! Applies a change to the user's folder, all or nothing. This file decides the steps, and `journal` takes them.
 
 use super::change::{Change, Edit};
-use super::journal::{self, Journal, Owner, Probe, Step};
+use super::guard::Guard;
+use super::journal::{Journal, Probe, Step};
+use super::new_file::Owner;
 use crate::error::{Error, Result};
 use crate::sandbox::{Entry, Kind};
 use std::collections::{HashMap, HashSet};
@@ -13,7 +15,7 @@ use std::path::Path;
 
 /// False if the folder was that way already.
 pub fn apply(change: &Change, dir: &Path) -> Result<bool> {
-    let _guard = journal::Guard::start(dir).map_err(|cause| Error::io(dir, format!("is unchanged: {cause}")))?;
+    let _guard = Guard::start(dir).map_err(|cause| Error::io(dir, format!("is unchanged: {cause}")))?;
     apply_with(change, dir, &mut || Ok(()))
 }
 

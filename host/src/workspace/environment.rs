@@ -41,6 +41,10 @@ impl<'a> Environment<'a> {
         }
         conda.iter().for_each(|prefix| found.activate(Some("CONDA_PREFIX"), prefix, rules));
         active("NVM_BIN").iter().filter_map(|bin| bin.parent()).for_each(|node| found.activate(None, node, rules));
+        // A pattern with a slash at its end does not fit a link.
+        if !rules.is_kept(NODE_MODULES.as_ref()) && dir.join(NODE_MODULES).is_dir() {
+            rules.leave_out(NODE_MODULES.as_ref());
+        }
         found
     }
 

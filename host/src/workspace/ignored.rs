@@ -2,13 +2,14 @@
 //! ignored is never opened.
 
 use super::journal::STAGE;
+use super::record::Record;
 use super::repository::Repository;
 use crate::error::{Error, Result};
 use crate::git;
 use crate::sandbox::{Entry, IGNORE_FILE, Kind};
 use gix_ignore::glob::{Pattern, pattern::Case, wildmatch::Mode};
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,8 @@ pub struct Rules {
     dropped: HashSet<PathBuf>,
     /// Ignored folders that hold something that stays.
     closed: HashSet<PathBuf>,
+    /// The names of what a run writes, which go too in a folder that has a run's own.
+    pub(super) run_files: Vec<OsString>,
 }
 
 /// Both lists are sorted once the whole tree is sifted.
@@ -74,8 +77,9 @@ fn global_patterns(folder: &Path, setting: &[u8]) -> Result<Vec<Pattern>> {
 impl Rules {
     /// `root` is canonical. Outside a repository, the `.gitignore` of every folder above it counts.
     pub fn new(root: &Path) -> Result<Self> {
-        let (own, excludes, kept, dropped, closed) = Default::default();
-        let mut rules = Self { root: root.into(), case: Case::Sensitive, own, excludes, kept, dropped, closed };
+        let (own, excludes, kept, dropped, closed, run_files) = Default::default();
+        let mut rules =
+            Self { root: root.into(), case: Case::Sensitive, own, excludes, kept, dropped, closed, run_files };
         let repository = Repository::around(root);
         let top = repository.as_ref().map_or(Path::new("/"), |repository| &repository.top);
         for folder in root.ancestors().skip(1).take_while(|folder| folder.starts_with(top)) {
@@ -118,6 +122,14 @@ impl Rules {
         self.dropped.insert(self.root.join(path));
     }
 
+    /// Whether `path` goes whatever the patterns say.
+    pub fn bars(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        name.eq_ignore_ascii_case(b".git")
+            || name.starts_with(STAGE.as_bytes())
+            || self.dropped.contains(&self.root.join(path))
+    }
+
     /// The patterns are tried on what lies in the root, and not on the root. This tries them on the root and the
     /// folders above it, but for those that hold `except`. If one is ignored, only tracked files stay.
     pub fn include_the_root(&mut self, except: &Path) {
@@ -151,10 +163,8 @@ impl Rules {
         let mut next = Vec::new();
         for entry in level {
             let (path, is_folder) = (self.root.join(&entry.path), entry.kind == Kind::Folder);
-            let name = path.file_name().unwrap_or_default().as_bytes();
-            let is_reserved = name.eq_ignore_ascii_case(b".git") || name.starts_with(STAGE.as_bytes());
             let is_ignored = path.parent().is_some_and(|it| self.closed.contains(it)) || self.matches(&path, is_folder);
-            let goes = is_reserved || entry.kind == Kind::Fifo || self.dropped.contains(&path);
+            let goes = entry.kind == Kind::Fifo || self.bars(&path);
             if goes || (is_ignored && !self.kept.contains(&path)) {
                 sifted.left_out.push(entry.path.into());
                 continue;
@@ -176,6 +186,11 @@ impl Rules {
             let whole = self.root.join(&folder);
             if let Some(repository) = Repository::at(&whole).filter(|_| whole != self.root) {
                 self.add(&repository)?;
+            }
+            if whole.join(Record::BEFORE).exists()
+                && self.run_files.iter().filter(|name| whole.join(name).exists()).count() > 1
+            {
+                self.dropped.extend(self.run_files.iter().map(|name| whole.join(name)));
             }
             let listed = |found: std::fs::DirEntry| Entry::listed(&folder.join(found.file_name()), &found.path());
             let level = whole.read_dir().and_then(|all| all.map(|found| listed(found?)).collect());

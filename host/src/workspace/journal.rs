@@ -6,24 +6,20 @@
 //! the next run on the folder does.
 
 use super::apply::Planned;
+use super::new_file::{create, write_to_disk};
 use crate::error::{Error, Result};
-use crate::sandbox::{Entry, IGNORE_FILE, Kind};
+use crate::sandbox::IGNORE_FILE;
 use serde::{Deserialize, Serialize};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 pub const STAGE: &str = ".harnest-apply";
 const STEPS_FILE: &str = "steps.json";
-/// The program name under which our binary acts as a guard.
-const GUARD: &str = "harnest-guard";
-const SET_GROUP: u32 = 0o2000;
 
 /// Called before each change to the disk. Tests inject their faults there.
 pub type Probe<'a> = &'a mut dyn FnMut() -> io::Result<()>;
@@ -55,28 +51,6 @@ impl Step {
     fn path(&self) -> &Path {
         let (Self::Remove { path } | Self::Add { path } | Self::Rewrite { path, .. } | Self::Chmod { path, .. }) = self;
         Path::new(path)
-    }
-}
-
-/// Who is to own a new file. What is None stays as the system makes it.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Owner {
-    user: Option<u32>,
-    group: Option<u32>,
-    /// A new folder passes its group on, as its parent does.
-    passes_group_on: bool,
-}
-
-impl Owner {
-    /// Only root can give a file away.
-    pub fn of(file: &Metadata) -> Self {
-        let user = nix::unistd::geteuid().is_root().then_some(file.uid());
-        Self { user, group: Some(file.gid()), passes_group_on: false }
-    }
-
-    pub fn of_new_file_in(folder: &Metadata) -> Self {
-        let (owner, passes_group_on) = (Self::of(folder), folder.mode() & SET_GROUP != 0);
-        Self { group: owner.group.filter(|_| passes_group_on || owner.user.is_some()), passes_group_on, ..owner }
     }
 }
 
@@ -138,6 +112,12 @@ impl<'a> Journal<'a> {
             }
             Err(worse) => format!("{cause}; then {}", self.stuck(worse)),
         }))
+    }
+
+    /// For a guard, which comes before anyone can have edited a file.
+    pub fn roll_back(mut self) -> Result<()> {
+        self.undo(false).map_err(|cause| Error::Failed(self.stuck(cause)))?;
+        self.clear().map_err(|cause| Error::io(&self.stage, cause))
     }
 
     /// Files may have been edited since the apply was cut off, so nothing that this takes out is deleted.
@@ -288,66 +268,4 @@ impl<'a> Journal<'a> {
 
 fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |cause| io::Error::other(format!("{}: {cause}", path.display()))
-}
-
-fn write_to_disk(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::create_new(path)?;
-    file.write_all(bytes).and_then(|()| file.sync_data())
-}
-
-fn create(path: &Path, file: &Entry, owner: Owner) -> io::Result<()> {
-    match file.kind {
-        Kind::File => write_to_disk(path, &file.bytes)?,
-        Kind::Folder => fs::create_dir(path)?,
-        Kind::Symlink => std::os::unix::fs::symlink(OsStr::from_bytes(&file.bytes), path)?,
-        Kind::Fifo => return Err(ErrorKind::Unsupported.into()),
-    }
-    // Some file systems have no owners, and a user may not belong to the group.
-    let _ = std::os::unix::fs::lchown(path, owner.user, owner.group);
-    let mode = match file.kind {
-        Kind::Symlink => return Ok(()),
-        Kind::Folder => file.mode | 0o700 | if owner.passes_group_on { SET_GROUP } else { 0 },
-        _ => file.mode,
-    };
-    fs::set_permissions(path, Permissions::from_mode(mode))
-}
-
-/// A second process that waits for the end of a pipe that only we hold, and then undoes what we left half done.
-pub struct Guard(Child);
-
-impl Guard {
-    pub fn start(dir: &Path) -> io::Result<Self> {
-        // On Linux, this path still works after the binary has been replaced on disk.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut guard = Command::new(program);
-        // In a group of its own, which Ctrl-C does not reach.
-        guard.arg0(GUARD).arg(dir).env_clear().process_group(0);
-        guard.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().map(Self)
-    }
-}
-
-impl Drop for Guard {
-    fn drop(&mut self) {
-        let _ = self.0.stdin.take().map(|mut line| line.write_all(b"\n"));
-        let _ = self.0.wait();
-    }
-}
-
-/// Never returns if this process was started as a guard.
-pub fn serve_if_asked() {
-    use nix::sys::signal::{SigHandler, Signal, signal};
-    let mut words = std::env::args_os();
-    let Some(dir) = words.next().filter(|name| name == GUARD).and_then(|_| words.next()) else { return };
-    for ignored in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGTTOU] {
-        // SAFETY: ignoring runs none of our code.
-        let _ = unsafe { signal(ignored, SigHandler::SigIgn) };
-    }
-    let is_dismissed = io::copy(&mut io::stdin(), &mut io::sink()).is_ok_and(|bytes| bytes > 0);
-    if !is_dismissed && let Ok(mut journal) = Journal::lock(Path::new(&dir), &mut || Ok(())) {
-        let _ = match journal.undo(false) {
-            Ok(_) => journal.clear(),
-            Err(cause) => writeln!(io::stderr(), "harnest: {}", journal.stuck(cause)),
-        };
-    }
-    std::process::exit(0)
 }

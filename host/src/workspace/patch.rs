@@ -14,7 +14,7 @@ use std::{fs, io};
 impl Change {
     /// For the folder `dir`. Its paths start at the top of the repository, as `git apply` takes them anywhere in one.
     pub fn write_patch(&self, dir: &Path, patch: &Path) -> Result<()> {
-        let failed = |cause: io::Error| Error::io(patch, cause);
+        let failed = |cause: io::Error| Error::io(&std::env::temp_dir(), cause);
         let top = Repository::around(dir).map_or(dir.into(), |repository| repository.top);
         let scratch = Scratch::new().map_err(failed)?;
         let [old, new] = ["a", "b"].map(|side| scratch.path().join(side).join(dir.strip_prefix(&top).unwrap_or(dir)));

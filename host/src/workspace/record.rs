@@ -17,6 +17,8 @@ pub struct Record {
     format: u32,
     pub folder: PathBuf,
     pub accepted: bool,
+    /// Set before an apply begins, and cleared if it fails or is undone.
+    pub applied: bool,
     /// What the work made and git would ignore.
     pub ignored: Vec<String>,
 }
@@ -34,8 +36,28 @@ impl Record {
             _ => write_files(&out.join(Self::AFTER), &left.files)?,
         }
         let ignored = left.left_out.iter().map(|path| path.to_string_lossy().into()).collect();
-        let record = Self { format: FORMAT, folder: folder.into(), accepted, ignored };
-        files::write_whole_with(&file, |file| Ok(serde_json::to_writer_pretty(file, &record)?))
+        let record = Self { format: FORMAT, folder: folder.into(), accepted, applied: false, ignored };
+        record.store(out)
+    }
+
+    fn store(&self, out: &Path) -> Result<()> {
+        files::write_whole_with(&out.join(Self::FILE), |file| Ok(serde_json::to_writer_pretty(file, self)?))
+    }
+
+    /// Applies `change` to the folder, as the work or else as its undoing. False if the folder was that way already.
+    pub fn apply(&mut self, change: &Change, undoes: bool, out: &Path) -> Result<bool> {
+        if !self.folder.is_dir() {
+            let problem =
+                format!("names the folder {}, which is gone; if it has moved, correct `folder`", self.folder.display());
+            return Err(Error::in_file(&out.join(Self::FILE), problem));
+        }
+        let was_applied = std::mem::replace(&mut self.applied, true);
+        self.store(out)?;
+        let changed = super::apply::apply(change, &self.folder);
+        self.applied = if changed.is_ok() { !undoes } else { was_applied };
+        // The folder is as `changed` says, whether or not this can be noted.
+        let _ = self.store(out);
+        changed
     }
 
     pub fn read(out: &Path) -> Result<(Self, Change)> {

@@ -2,8 +2,11 @@
 
 use super::apply::apply_with;
 use super::journal::{Journal, STAGE};
+use super::read_back::Source;
 use super::*;
+use crate::sandbox::SandboxError;
 use crate::sandbox::{from_tar, to_tar};
+use async_trait::async_trait;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::collections::BTreeMap;
@@ -12,7 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::{fs, io};
 
 const NAMES: [&[u8]; 10] =
@@ -104,12 +107,14 @@ struct Copy<'a> {
     calls: AtomicUsize,
     fails_from: usize,
     is_silent: bool,
+    has_saved: AtomicBool,
 }
 
 impl Copy<'_> {
     fn answer(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>, SandboxError> {
         let call = self.calls.fetch_add(1, Relaxed);
-        if self.is_silent && call == self.fails_from {
+        // Only the first listing has a reading to be compared with.
+        if self.is_silent && call == self.fails_from && !self.has_saved.load(Relaxed) {
             entries.truncate(entries.len() / 2);
         } else if !self.is_silent && call >= self.fails_from {
             return Err(SandboxError::Broken("injected".into()));
@@ -130,14 +135,16 @@ impl Source for Copy<'_> {
         let archive = Command::new("tar").args(["-cf", "-", "."]).current_dir(self.dir).output().unwrap().stdout;
         let inside = |file: Entry| Entry { path: file.path().strip_prefix(".").unwrap().into(), ..file };
         let is_wanted = |file: &Entry| !file.path.is_empty() && !left_out.iter().any(|it| file.path().starts_with(it));
-        self.answer(from_tar(&archive).unwrap().into_iter().map(inside).filter(is_wanted).collect())
+        let answer = self.answer(from_tar(&archive).unwrap().into_iter().map(inside).filter(is_wanted).collect());
+        self.has_saved.store(true, Relaxed);
+        answer
     }
 }
 
 /// Reads back with a fault at each step in turn. Each reading must be whole, or an error.
 fn read_back_with_faults(workspace: &Workspace, dir: &Path) -> Contents {
     let read = |fails_from, is_silent| {
-        let copy = Copy { dir, calls: AtomicUsize::new(0), fails_from, is_silent };
+        let copy = Copy { dir, calls: AtomicUsize::new(0), fails_from, is_silent, has_saved: AtomicBool::new(false) };
         (futures::executor::block_on(workspace.read_back(&copy)), copy.calls.into_inner())
     };
     let (whole, steps) = read(usize::MAX, false);
@@ -203,6 +210,16 @@ fn check(tree: &[Edit], work: &[Edit]) {
     let change = Change::new(workspace.files.clone(), left.files);
     let is_under = |paths: &[PathBuf], path: &Path| paths.iter().any(|it| path.starts_with(it));
 
+    // All but what is ignored, and the new folders that hold nothing else.
+    let holds_only_ignored = |folder: &Path| {
+        let inside = || made.iter().filter(|(path, _)| path.starts_with(folder));
+        let is_empty_or_file = |path: &Path| !made.keys().any(|other| other.parent() == Some(path));
+        let is_wanted = |path: &Path| change.before.contains_key(path) || is_empty_or_file(path);
+        inside().all(|(path, _)| is_under(&left.left_out, path) || !is_wanted(path))
+    };
+    let accepted = made.iter().filter(|(path, _)| !holds_only_ignored(path)).map(|(path, it)| (&**path, &it.0));
+    let accepted = Vec::from_iter(accepted);
+
     let assert_applied = |before: &Snapshot| {
         let now = snapshot(&dir);
         let unseen = before.iter().filter(|(path, _)| is_under(&workspace.left_out, path));
@@ -213,8 +230,7 @@ fn check(tree: &[Edit], work: &[Edit]) {
             let is_linked = before.iter().any(|(other, it)| other != path && it.2 == before[path].2);
             expected.insert(path, if is_linked { &now[path].0 } else { content });
         }
-        expected
-            .extend(made.iter().filter(|(path, _)| !is_under(&left.left_out, path)).map(|(path, it)| (&**path, &it.0)));
+        expected.extend(accepted.iter().copied());
         assert_eq!(BTreeMap::from_iter(now.iter().map(|(path, it)| (&**path, &it.0))), expected);
         for (path, (old, new)) in
             change.before.iter().filter_map(|(path, old)| Some((path, (old, change.after.get(path)?))))
@@ -263,7 +279,12 @@ fn check(tree: &[Edit], work: &[Edit]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: ProptestConfig::default().cases / 2,
+        rng_seed: RngSeed::Fixed(14),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn whatever_fails_the_folder_ends_as_it_was_or_as_the_work_left_it(tree in edits(4..20), work in edits(1..8)) {

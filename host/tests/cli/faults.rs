@@ -226,7 +226,8 @@ fn the_keys_value_is_in_no_file_and_no_output_even_if_the_server_echoes_it() {
     }
     run(&format!("optimize --out in-url --base-url {}?key={KEY}", server.url), 0);
     let refusing = Server::new(|_, _| Act::Refuse(401, format!("Incorrect API key provided: {KEY}")));
-    run(&format!("run harness.toml --out refused --base-url {}", refusing.url), 1);
+    project.write("harnest.toml", project.read("harnest.toml").replace(&server.url, &refusing.url));
+    run("run harness.toml --out refused", 1);
 
     let holders = |text: &str| -> Vec<_> {
         let files = walkdir::WalkDir::new(project.path("")).into_iter().map(|entry| entry.unwrap().into_path());

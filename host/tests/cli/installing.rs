@@ -186,3 +186,17 @@ fn dockers_relay_carries_large_bodies_side_by_side_past_a_stalled_connection_eve
         .write("tasks/task-0/task.toml", "[agent]\ntimeout_sec = 120\n[environment]\nnetwork_mode = 'no-network'");
     assert_eq!(installer.run("").0, [["1048576"; 4].join("\n")]);
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn in_docker_a_tasks_image_gets_no_address_with_a_login_and_no_message_shows_one() {
+    let installer = Installer::new(1, "echo $NO_PROXY $PIP_INDEX_URL; false", "true");
+    let run = || {
+        let variables = "NO_PROXY=plain PIP_INDEX_URL=http://user:password@127.0.0.1";
+        installer.0.sh(&format!("! {variables} $HARNEST run spec.toml --tasks tasks 2>&1"))
+    };
+    assert!(run().ends_with("plain ${PIP_INDEX_URL}\n"));
+    installer.0.write("tasks/task-0/environment/Dockerfile", FROM);
+    let said = run();
+    assert!(said.contains("PIP_INDEX_URL holds a login") && said.ends_with("plain\n"), "{said}");
+}

@@ -212,3 +212,25 @@ fn the_hook_validates_each_pushed_commit_with_its_submodules_and_not_the_working
         assert!(said.contains("the validation") && said.ends_with("refused\n"), "{said}");
     }
 }
+
+#[test]
+fn a_validation_gets_copies_of_the_packages_and_an_editable_install_imports_the_commit() {
+    let project = Project::new();
+    let validate = "cat node_modules/link/a.py && rm -r node_modules/* && python -c \"import a; exit(a.x)\"";
+    project.write(
+        "r/harnest.toml",
+        format!("[review]\nmin_reviewers = 1\nvalidate = '{validate}'\n{}", saying("a", &opinion("approve"))),
+    );
+    project.sh(
+        "cd r; git init -q; mkdir src node_modules; ln -s ../src node_modules/link; printf 'node_modules\\n.venv\\n' > .gitignore
+         for venv in .venv ../outside; do python3 -m venv --without-pip $venv; echo $PWD/src > $(echo $venv/lib/*/site-packages)/a.pth; done
+         for x in 2 0 1; do echo x = $x > src/a.py; git add .; git commit -qm $x; done; echo 'x = 0 # mended' > src/a.py",
+    );
+    for venv in [".venv", "../outside"] {
+        let review =
+            |range: &str| project.sh(&format!("cd r; . {venv}/bin/activate; $HARNEST review {range} 2>&1 || true"));
+        let (good, bad) = (review("HEAD~2..HEAD~"), review("HEAD~..HEAD"));
+        assert!(good.contains("Passed") && bad.contains("x = 1") && bad.contains("the validation"), "{good}{bad}");
+    }
+    assert_eq!(project.sh("ls r/node_modules"), "link\n");
+}

@@ -133,7 +133,9 @@ fn a_harness_gets_the_tasks_variables_and_none_of_the_hosts() {
     as_each_user(|project| {
         let search = "cat /proc/[0-9]*/environ | grep -qa marker";
         assert!(!project.succeeds_inside(search));
-        project.write("task/task.toml", "[environment.env]\nASKED_FOR = '${HOST_VARIABLE}'");
+        project.write("task/task.toml", "[environment.env]\nASKED_FOR = '${HOST_VARIABLE:-}'");
+        assert!(!project.succeeds_inside(search));
+        project.write("harnest.toml", "pass_env = ['HOST_VARIABLE']");
         assert!(project.succeeds_inside(search));
     });
 }

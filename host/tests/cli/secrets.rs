@@ -59,7 +59,7 @@ fn judged_tasks(project: &Project, count: usize) {
         let settings =
             "[environment.env]\nSHOWN = '${JUDGE}'\nOTHER = '${UNNAMED:-default}'\n[verifier.env]\nKEY = '${JUDGE}'";
         project.tasks(n..n + 1).write(&format!("tasks/task-{n}/task.toml"), settings);
-        let test = "#!/bin/bash\necho $KEY; [ ${#KEY}$OTHER = 24default ] && echo 1 > /logs/verifier/reward.txt";
+        let test = "#!/bin/bash\necho $KEY; [ ${#KEY}$OTHER = 25default ] && echo 1 > /logs/verifier/reward.txt";
         project.write(&format!("tasks/task-{n}/tests/test.sh"), test);
     }
 }
@@ -71,9 +71,10 @@ fn a_task_gets_only_the_variables_that_the_config_names_and_their_values_go_no_f
     project.config(&model, "[search]\ngenerations = 0");
     project.write(
         "harness.toml",
-        "nodes = [{ id = 'look', uses = 'shell', with.command = 'env' }, { id = 'ask', uses = 'ask' }]",
+        "nodes = [{ id = 'look', uses = 'shell', with.command = 'env; echo $SHOWN' }, { id = 'ask', uses = 'ask' }]",
     );
-    let run = |command: &str| project.sh(&format!("JUDGE={MARK} UNNAMED={MARK}-too $HARNEST {command} 2>&1 || true"));
+    let run =
+        |command: &str| project.sh(&format!("JUDGE=$'{MARK}\\n' UNNAMED={MARK}-too $HARNEST {command} 2>&1 || true"));
     assert!(run("optimize").contains("task-0: it asks for the host's JUDGE; to allow that, add it to `pass_env`"));
 
     project.write("harnest.toml", format!("pass_env = ['JUDGE']\n{}", project.read("harnest.toml")));

@@ -133,6 +133,7 @@ fn the_check_decides_whatever_the_spec_and_one_that_cannot_start_costs_nothing()
     );
     ends(&project, "--workspace w --check 'grep first a' --apply --out out", 1, &["not accepted at attempt 2"]);
     project.fails("apply out", 2, &["not accepted"]);
+    project.fails("apply out --undo", 2, &["nothing to undo"]);
     assert_eq!(project.read("w/a"), "first\n");
     project.write("harness.toml", ASK_THEN_SHELL);
     ends(&project, "--workspace w --check 'grep changed a' --apply", 0, &["Applied"]);
@@ -202,10 +203,41 @@ fn the_projects_environment_is_there_read_only_in_forks_too_and_imports_the_copy
 }
 
 #[test]
+fn a_file_that_the_work_moves_to_an_ignored_place_is_not_lost() {
+    let (project, _model) = project(
+        "git mv d e; mkdir -p build/x cache; mv a build/x; gzip b; echo other | tee build/a cache/c; echo '*' > cache/.gitignore",
+        "git init -q; printf '*.log\\n*.gz\\nbuild\\n' > .gitignore; mkdir d; echo k > d/k.log; echo a > a; echo b > b; git add -f .",
+    );
+    ends(&project, "--workspace w --apply", 0, &["ignore them: build/a, cache/"]);
+    assert_eq!(
+        project.sh("cd w; cat e/k.log build/x/a; zcat b.gz; ls . build"),
+        "k\na\nb\n.:\nb.gz\nbuild\ne\n\nbuild:\nx\n"
+    );
+}
+
+#[test]
+fn the_copy_has_the_folders_times_and_index_and_nothing_above_it_can_be_written() {
+    let (project, _model) = project(
+        "[ a -nt staged ] && ! touch ../above && git clean -fdq && git status --short > /tmp/seen; mv /tmp/seen .",
+        &format!(
+            "{REPOSITORY}; cd api; echo new > staged; git add staged; touch -d 2020-01-01 staged; git update-index --skip-worktree tracked.log; rm tracked.log"
+        ),
+    );
+    ends(
+        &project,
+        "--workspace w/api --apply --check 'git diff --cached | grep +new'",
+        0,
+        &["0 changed, 1 added, 0 deleted"],
+    );
+    assert_eq!(project.read("w/api/seen"), "A  staged\n");
+}
+
+#[test]
 fn a_runs_own_files_are_no_part_of_the_folder_that_they_lie_in() {
     let (project, _model) = project("ls -A > /tmp/seen; mv /tmp/seen .", "true");
     ends(&project, "--workspace w --out w --apply", 0, &["Applied"]);
-    assert_eq!(project.read("w/seen"), "");
+    ends(&project, "--workspace w --apply", 0, &["Applied"]);
+    assert_eq!(project.sh("cat w/seen; stat -c %a w/study.db"), "seen\n600\n");
 }
 
 #[test]
@@ -221,7 +253,7 @@ fn in_docker_an_image_needs_no_tar_and_no_root_and_its_own_files_stay_its_own() 
         let image = format!("harnest-test-no-tar-{own}");
         project.write(
             "Dockerfile",
-            format!("FROM debian:bookworm-slim\nRUN rm /usr/bin/tar /usr/bin/find && {step}\nUSER 1234"),
+            format!("FROM debian:bookworm-slim\nENTRYPOINT [\"false\"]\nRUN rm /usr/bin/tar /usr/bin/find && {step}\nUSER 1234"),
         );
         project.sh(&format!("docker build -q -t {image} - < Dockerfile"));
         ends(

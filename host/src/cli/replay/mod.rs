@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 /// Trials held at once, which bounds both memory and the wait for a first difference.
 const BATCH: usize = 2_000;
+const FILES_ABSENT: &str = "; the absent files may be the cause, so check the stored trials with --offline";
 const AGENTS_VARY: &str = "; if its agent takes another course each time, check the stored trials with --offline";
 
 #[derive(Debug, clap::Args)]
@@ -189,7 +190,11 @@ impl Replayer<'_> {
                 self.found.add_changes(&key, &lab.db.runs(&key).await?);
             }
             let differs = |(stored, replayed): (&Stored, _)| {
-                let hint = if stored.agents.is_empty() { "" } else { AGENTS_VARY };
+                let hint = match (self.bundle.absent().is_empty(), stored.agents.is_empty()) {
+                    (false, _) => FILES_ABSENT,
+                    (_, false) => AGENTS_VARY,
+                    _ => "",
+                };
                 between_trials(stored, replayed, project.config.unit()).map(|difference| difference + hint)
             };
             same!(batch.iter().zip(&replayed).find_map(differs));

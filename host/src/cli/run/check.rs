@@ -50,20 +50,34 @@ fn why_it_cannot_start<'a>(check: &str, instruction: &str, executed: &'a Execute
     }
     let lines = || executed.stderr.lines().chain(executed.stdout.lines());
     // A traceback's line starts with the error's name, and that is the code's own failure.
-    let lacks_module =
-        |line: &str| line.split_once(": No module named ").is_some_and(|(who, _)| who.contains("python"));
+    let module = |line: &'a str| {
+        let (who, rest) = line.split_once(": No module named ")?;
+        who.contains("python").then(|| rest.trim_matches('\'').split(['.', ';']).next())?
+    };
     let is_shells = |line: &str| {
         line.starts_with("bash: ")
             && (line.contains("syntax error") || line.contains("unexpected EOF") || line.ends_with("command not found"))
     };
+    let is_makes = |line: &str| line.starts_with("make") && line.ends_with("] Error 127");
     let cannot_run = matches!(executed.exit_code, 126 | 127)
         .then(|| executed.stderr.lines().last().unwrap_or("it exits with 126 or 127"));
-    let complaint = lines().find(|line| lacks_module(line) || is_shells(line)).or(cannot_run)?;
-    // A script that the instruction names is the work's to write or to mend.
-    let mut scripts = check.split_whitespace().filter(|word| word.contains(['.', '/']) && !word.contains("bin/"));
-    let is_the_work =
-        |script: &str| complaint.contains(script) && instruction.contains(script.rsplit('/').next().unwrap_or(script));
-    (!scripts.any(is_the_work)).then_some(complaint)
+    let complaint = lines().find(|line| module(line).is_some() || is_shells(line) || is_makes(line)).or(cannot_run)?;
+
+    // A script or a module that the instruction names is the work's to write or to mend.
+    let words = check.split(|c: char| c.is_whitespace() || "&|;()<>'\"".contains(c));
+    let mut scripts = words.filter(|word| word.contains(['.', '/']) && executed.stderr.contains(word));
+    let is_named = |script: &str| {
+        let name = script.rsplit('/').next().filter(|name| name.contains('.'));
+        instruction.contains(name.unwrap_or(script.trim_start_matches("./")))
+    };
+    let is_the_work = match module(complaint) {
+        Some(name) => {
+            complaint.contains("__main__")
+                || [".py", "/"].iter().any(|end| instruction.contains(&format!("{name}{end}")))
+        }
+        None => scripts.any(is_named),
+    };
+    (!is_the_work).then_some(complaint)
 }
 
 #[cfg(test)]
@@ -80,15 +94,14 @@ mod tests {
 
     #[test]
     fn a_check_that_fails_has_started_and_one_whose_program_is_missing_has_not() {
-        for check in
-            ["false", "grep -q x missing", "python3 -c 'import missing'", "test -e tool && ./tool", "./hello.sh"]
-        {
-            assert!(starts(check, "Write hello.sh."), "{check}");
+        let failing = ["false", "grep -q x missing", "python3 -c 'import missing'", "test -e tool && ./tool"];
+        for check in failing.into_iter().chain(["./hello.sh&&true", "bin/deploy", "python3 -m wc"]) {
+            assert!(starts(check, "Write hello.sh, bin/deploy and wc.py."), "{check}");
         }
-        for check in
-            ["no-such-tool -q", "no-such-tool | grep ok", "./other.sh", "/etc/passwd", "python3 -m missing", "echo ("]
-        {
-            assert!(!starts(check, "Make no-such-tool pass."), "{check}");
+        let missing =
+            ["no-such-tool -q", "no-such-tool | grep ok", ".venv/bin/no-such-tool", "./other.sh", "/etc/passwd"];
+        for check in missing.into_iter().chain(["python3 -m missing", "echo (", "echo 'a:;no-such-tool' | make -f -"]) {
+            assert!(!starts(check, "Make no-such-tool and python3 -m missing pass."), "{check}");
         }
     }
 }

@@ -56,7 +56,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let Args { spec, repeats, out, workspace, instruction, check, image, apply, resume, hint, options } = args;
-    out.as_deref().map(|out| super::out::check(out, &[super::trials_file::FILE_NAME])).transpose()?;
+    out.as_deref()
+        .map(|out| super::out::check(out, &[super::trials_file::FILE_NAME, crate::report::CALLS_FILE]))
+        .transpose()?;
     let mut resumes = resume.as_deref().map(Handoff::read).transpose()?;
     let file = spec.as_ref().or(resume.as_ref()).expect("one of them is required");
     let origin =

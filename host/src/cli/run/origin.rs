@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::sandbox::IGNORE_FILE;
 use crate::spec::Spec;
-use crate::study::Config;
+use crate::study::{Config, DB_FILE};
 use crate::trial::handoff::Desk;
 use serde::{Deserialize, Serialize};
 use std::fs::DirBuilder;
@@ -61,6 +61,10 @@ pub fn hide(out: &Path, workspace: &Path) -> Result<()> {
         .transpose()
         .and_then(|_| DirBuilder::new().recursive(true).mode(0o700).create(out));
     made.map_err(|cause| Error::in_file(out, format!("cannot be made a folder: {cause}; choose another --out")))?;
+    // The folder may be one that others can read, and the database holds the prompts.
+    if !out.join(DB_FILE).exists() {
+        crate::files::write_private(&out.join(DB_FILE), "")?;
+    }
     let file = folder.join(IGNORE_FILE);
     if is_ours && !file.exists() { crate::files::write_whole(&file, "*\n") } else { Ok(()) }
 }

@@ -5,6 +5,7 @@ use super::origin::{self, Folder, Origin, Work};
 use super::runner::Runner;
 use crate::cli::apply::{apply_command, recover, shell_word};
 use crate::cli::out::{self, HANDOFF_FILE, PATCH_FILE};
+use crate::cli::progress::note;
 use crate::cli::{print, print_json};
 use crate::error::{Error, Result};
 use crate::report::{calls_sentence, figure};
@@ -14,9 +15,8 @@ use crate::task::{Content, File, Task};
 use crate::text::{digest, some_of};
 use crate::trial::handoff::Desk;
 use crate::trial::{Status, environment};
-use crate::workspace::{self, Record, Workspace, read_files, write_files};
+use crate::workspace::{Record, Workspace, read_files, write_files};
 use serde_json::json;
-use std::path::Path;
 use std::sync::Arc;
 
 /// As many ignored files as are named in the text. JSON has them all.
@@ -25,7 +25,7 @@ const IGNORED_SHOWN: usize = 30;
 pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<()> {
     vet(&runner, &mut folder)?;
     let out = runner.out.get_or_insert_with(origin::new_folder).clone();
-    let workspace = Arc::new(open(&mut runner, &folder, &out)?);
+    let workspace = Arc::new(open(&mut runner, &folder)?);
     let (dir, files) = (&workspace.dir, workspace.files.iter().map(outline).collect());
     let Folder { instruction, check, image, .. } = folder.clone();
     let task = Arc::new(Task::unverified(Some((dir, files)), instruction, check, image));
@@ -36,13 +36,15 @@ pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<
     let mut job = Job::new(&harness, &task, Phase::Run, 1);
     let before = std::path::absolute(out.join(Record::BEFORE)).map_err(|cause| Error::io(&out, cause))?;
     if lab.db.trial(&job.key()).await?.is_none_or(|trial| trial.status == Status::Missing) {
+        write_files(&before, &workspace.files)?;
         if let Some(check) = &folder.check {
             let reached = resumes.as_ref().map(|(_, files)| files.clone());
             let sandbox = environment::start_for(&harness, lab.sandboxes(), &task, Some(&workspace), reached).await;
             let sandbox = sandbox.map_err(|cause| Error::Failed(cause.to_string()))?;
             check::try_out(check, &folder.instruction, &*sandbox).await?;
         }
-        write_files(&before, &workspace.files)?;
+    } else {
+        note(&format!("{} holds this work already. To do it again, name a new --out.", out.display()));
     }
     let work = Work::Workspace(Folder { before: Some(before), ..folder });
     let desk = Origin::desk(&harness.spec, &config, work, out.join(HANDOFF_FILE))?;
@@ -58,10 +60,13 @@ pub async fn run(mut runner: Runner, mut folder: Folder, apply: bool) -> Result<
         return Err(unfinished(format!("the work did not come to an end: {}", trial.note.unwrap_or_default())));
     }
 
-    let ((record, change), patch) = (Record::read(&out)?, out.join(PATCH_FILE));
+    let ((mut record, change), patch) = (Record::read(&out)?, out.join(PATCH_FILE));
+    if record.folder != *dir {
+        return Err(Error::in_file(&out, format!("holds work on {}; choose a new --out", record.folder.display())));
+    }
     change.write_patch(dir, &patch)?;
     let changed = !change.is_empty();
-    let applying = (apply && changed && trial.accepted).then(|| workspace::apply(&change, dir));
+    let applying = (apply && changed && trial.accepted).then(|| record.apply(&change, false, &out));
     let applied = matches!(applying, Some(Ok(_)));
     let handoff_file = out.join(HANDOFF_FILE);
     let (unit, handoff) = (config.unit(), trial.handoff.as_ref().filter(|_| handoff_file.exists()));
@@ -122,11 +127,11 @@ fn vet(runner: &Runner, folder: &mut Folder) -> Result<()> {
     Err(Error::Input(problem.into()))
 }
 
-fn open(runner: &mut Runner, folder: &Folder, out: &Path) -> Result<Workspace> {
+fn open(runner: &mut Runner, folder: &Folder) -> Result<Workspace> {
     recover(&folder.dir)?;
-    let ours = Vec::from_iter(out.canonicalize().iter().flat_map(|out| out::names().map(|name| out.join(name))));
     let is_embedded = folder.image.is_none() && runner.config.placement.sandbox != Choice::Docker;
-    let mut workspace = Workspace::open(&folder.dir, &ours, is_embedded)?;
+    let mut workspace = Workspace::open(&folder.dir, &Vec::from_iter(out::names()), is_embedded)?;
+    workspace.notice.iter().for_each(|notice| note(notice));
     if let Some((before, (_, reached))) = folder.before.as_ref().zip(runner.resumes.as_mut()) {
         workspace.go_back(read_files(before)?, reached);
     }

@@ -139,7 +139,13 @@ impl Server {
         failed
     }
 
-    fn rejected(&self, status: u16, headers: &HeaderMap, text: String) -> Failed {
+    fn rejected(&self, status: u16, headers: &HeaderMap, mut text: String) -> Failed {
+        // Some servers take a key there, and a refusal may quote the URL.
+        for pair in self.base.query().unwrap_or_default().split('&') {
+            if let Some((name, _)) = pair.split_once('=').filter(|(_, value)| value.len() >= crate::secrets::SHORTEST) {
+                text = text.replace(pair, &format!("{name}={HIDDEN}"));
+            }
+        }
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
         let message =
             ["/error/message", "/error", "/message", "/detail"].iter().find_map(|at| json.pointer(at)?.as_str());
@@ -192,7 +198,10 @@ impl Server {
     fn key_fix(&self) -> String {
         match self.config.key_variable() {
             Some(variable) => format!("check the key in the environment variable {variable}"),
-            None => "no key was sent: set `api_key_env` to the environment variable that holds one".into(),
+            None => {
+                "no key was sent: beside `base_url` in the config, set `api_key_env` to the variable that holds one"
+                    .into()
+            }
         }
     }
 

@@ -200,6 +200,8 @@ fn body(engine: &Engine, blueprint: &Blueprint, image: String, caller: &Caller) 
     };
     ContainerCreateBody {
         image: Some(image),
+        // For a user's folder an image only lends its programs, and may well be made to run one of them.
+        entrypoint: blueprint.surroundings.as_ref().map(|_| vec![String::new()]),
         hostname: portable.then(|| "sandbox".into()),
         working_dir: caller.workdir.clone(),
         env: Some(assignments(&blueprint.env)),

@@ -6,7 +6,7 @@ use crate::sandbox::entry::{placed_in, taken_from};
 use crate::sandbox::shell::{self, uncopied};
 use crate::sandbox::surroundings::PACKS;
 use crate::sandbox::{
-    Entry, History, Kind, MAX_FOLDER_BYTES, SandboxError, Surroundings, WORKSPACE, from_tar, unavailable,
+    Entry, History, Kind, MAX_FOLDER_BYTES, REPOSITORY, SandboxError, Surroundings, WORKSPACE, from_tar, unavailable,
 };
 use std::collections::HashSet;
 use std::io::Seek;
@@ -36,7 +36,9 @@ pub async fn lay_out(
     files.extend((workdir != WORKSPACE).then(|| Entry::new(WORKSPACE, Kind::Symlink, true, workdir.into())));
     container.put(&files, owner).await?;
     if let Some(History { files, packs, .. }) = &surroundings.history {
-        container.put(files, owner).await?;
+        // Git wants the top of a working tree to be the user's own. Nothing that is written there comes back.
+        let top = Entry { mode: 0o555, ..Entry::new(REPOSITORY, Kind::Folder, true, Vec::new()) };
+        container.put(&[&[top], &files[..]].concat(), owner).await?;
         let packs = packs.clone();
         let archive = tokio::task::spawn_blocking(move || {
             let mut archive = tar::Builder::new(tempfile::tempfile()?);

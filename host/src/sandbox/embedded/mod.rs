@@ -15,7 +15,7 @@ pub use nursery::serve_if_asked;
 use super::entry::{placed_in, taken_from};
 use super::surroundings::PACKS;
 use super::{
-    Blueprint, Entry, Executed, Graded, HARNESS_LOGS, Kind, Listener, REPOSITORY, Sandbox, SandboxError, Script,
+    Blueprint, Entry, Executed, GIT_FOLDER, Graded, HARNESS_LOGS, Kind, Listener, Sandbox, SandboxError, Script,
     Shared, Surroundings, WORKSPACE, after,
 };
 use async_trait::async_trait;
@@ -98,7 +98,7 @@ impl Embedded {
         let surroundings = self.blueprint.surroundings.as_ref();
         let folder = surroundings.and_then(Surroundings::workdir).unwrap_or(WORKSPACE).to_owned();
         let mut projects = surroundings.map(|surroundings| surroundings.variables.clone()).unwrap_or_default();
-        // The subfolder is a mount of its own.
+        // The subfolder is a mount of its own, in a folder that is read-only.
         projects.extend((folder != WORKSPACE).then(|| ("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into())));
         Command {
             line,
@@ -201,7 +201,7 @@ impl Sandbox for Embedded {
 
     async fn fork(&self) -> Result<Arc<dyn Sandbox>, SandboxError> {
         let mut folders = [[WORKSPACE, SCRATCH], HARNESS_LOGS].concat();
-        folders.extend(self.blueprint.surroundings.as_ref().map(|_| REPOSITORY));
+        folders.extend(self.blueprint.surroundings.as_ref().map(|_| GIT_FOLDER));
         Ok(Arc::new(Self::start(self.blueprint.clone(), self.pack(&folders, &[]).await?).await?))
     }
 

@@ -6,7 +6,7 @@ use super::{During, LOGS, tree};
 use crate::sandbox::embedded::wire::Mount;
 use crate::sandbox::embedded::{SCRATCH, SOLUTION, TESTS, WORKSPACE};
 use crate::sandbox::entry::FIXED_TIME;
-use crate::sandbox::{HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER, REPOSITORY};
+use crate::sandbox::{GIT_FOLDER, HARNESS_LOGS, MAX_FOLDER_BYTES, PORTABLE_USER};
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use std::ffi::OsString;
@@ -59,7 +59,7 @@ pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount], views: Option<
     }
     mounts.iter().try_for_each(|mount| fs::create_dir_all(staged(&mount.to)))?;
     if let Some(views) = &views {
-        fs::create_dir(staged(REPOSITORY))?;
+        fs::create_dir_all(staged(GIT_FOLDER))?;
         views.make_room(Path::new(STAGE)).during("making room for the project's environment")?;
     }
     tree::set_time(Path::new(STAGE), FIXED_TIME)?;
@@ -89,7 +89,7 @@ pub fn build(hidden: &[OsString], online: bool, mounts: &[Mount], views: Option<
     in_memory.filter(|path| mounts.iter().all(|mount| mount.to != *path)).try_for_each(mount_writable)?;
     if let Some(views) = views {
         // Real builds are large. With no size, these may take half of the memory.
-        [WORKSPACE, REPOSITORY].iter().try_for_each(|path| mount_new("tmpfs", path, MsFlags::MS_NODEV, "mode=755"))?;
+        [WORKSPACE, GIT_FOLDER].iter().try_for_each(|path| mount_new("tmpfs", path, MsFlags::MS_NODEV, "mode=755"))?;
         views.make_room(Path::new("/")).during("making room for the project's environment")?;
         covers.drain(..).try_for_each(make_read_only)?;
         views.mount()?;
