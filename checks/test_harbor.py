@@ -88,7 +88,9 @@ def test_a_task_gets_only_the_variables_that_the_config_names(project: Path, mon
     for name, value in {"MY_KEY": "key", "CLOUD": "cloud", "JUDGE": "judge", "NAMED": "named"}.items():
         monkeypatch.setenv(name, value)
     config = project / "harnest.toml"
-    config.write_text("pass_env = ['NAMED']\n" + config.read_text().replace("base_url", "api_key_env = 'MY_KEY'\nbase_url"))
+    config.write_text(
+        "pass_env = ['NAMED']\n" + config.read_text().replace("base_url", "api_key_env = 'MY_KEY'\nbase_url")
+    )
     logs = "${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}"
     write_compose(project, "task-0", {"environment": ["SEEN=<${MY_KEY:-}|${NAMED:-}>", "CLOUD"], "volumes": [logs]})
     with (project / "tasks/task-0/task.toml").open("a") as settings:

@@ -140,10 +140,10 @@ fn what_cannot_be_honoured_sets_a_task_aside_by_name() {
 
 #[test]
 fn only_a_whole_template_is_filled_from_the_host_and_only_by_a_variable_that_the_config_names() {
-    let settings = "[solution.env]\nA = '${CARGO_PKG_NAME}'\nB = '${PATH:-else}'\nC = '${PATH}/${PATH}'";
-    let access = Access { pass_env: vec!["CARGO_PKG_NAME".into()], ..Access::default() };
+    let settings = "[solution.env]\nA = '${PATH}'\nB = '${HOME:-else}'\nC = '${PATH}/${PATH}'";
+    let access = Access { pass_env: vec!["PATH".into()], ..Access::default() };
     let [.., env] = toml::from_str::<Config>(settings).unwrap().variables(&access).unwrap();
-    assert_eq!(env.values().collect::<Vec<_>>(), ["harnest", "else", "${PATH}/${PATH}"]);
+    assert_eq!(env.values().collect::<Vec<_>>(), [&*std::env::var("PATH").unwrap(), "else", "${PATH}/${PATH}"]);
 }
 
 /// A task `a` with this compose file, and a few files for it to name.

@@ -113,7 +113,7 @@ fn no_temporary_folder_outlives_ctrl_c_or_a_kill() {
     let cache = project.path("cache");
     project.sh(&format!("mkdir -p cache/tasks; ln -s '{}' cache", CACHE.join("compiled").display()));
     let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-    let left = || project.sh("find tmp cache/tasks -mindepth 1");
+    let left = || project.sh("ls -A tmp; ls -A cache/tasks");
     for args in [
         "review",
         "tasks list file:///tasks.git",

@@ -139,13 +139,7 @@ impl Server {
         failed
     }
 
-    fn rejected(&self, status: u16, headers: &HeaderMap, mut text: String) -> Failed {
-        // Some servers take a key there, and a refusal may quote the URL.
-        for pair in self.base.query().unwrap_or_default().split('&') {
-            if let Some((name, _)) = pair.split_once('=').filter(|(_, value)| value.len() >= crate::secrets::SHORTEST) {
-                text = text.replace(pair, &format!("{name}={HIDDEN}"));
-            }
-        }
+    fn rejected(&self, status: u16, headers: &HeaderMap, text: String) -> Failed {
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
         let message =
             ["/error/message", "/error", "/message", "/detail"].iter().find_map(|at| json.pointer(at)?.as_str());
@@ -166,7 +160,13 @@ impl Server {
     }
 
     /// A server may echo the key anywhere in a reply, as it is or as JSON spells it.
-    pub fn without_key(&self, text: String) -> String {
+    pub fn without_key(&self, mut text: String) -> String {
+        // Some servers take a key in the query. Azure's `api-version` is none, and a reply may hold it by right.
+        for pair in self.base.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("api-version=")) {
+            if let Some((name, _)) = pair.split_once('=').filter(|(_, value)| value.len() >= crate::secrets::SHORTEST) {
+                text = text.replace(pair, &format!("{name}={HIDDEN}"));
+            }
+        }
         let Some(key) = self.key.as_ref().filter(|key| key.len() >= crate::secrets::SHORTEST) else { return text };
         let escaped = key.escape_default().to_string().replace("\\'", "'");
         let spellings = [escaped.replace('/', "\\/"), escaped, key.clone()];

@@ -211,3 +211,11 @@ async fn a_reply_past_the_limit_is_a_fault_of_the_provider_whole_or_streamed() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_key_in_the_urls_query_that_the_server_echoes_is_hidden() {
+    let server = serve(says("?api-version=2026-01-01&code=0123456789")).await;
+    let models = start(setup(&format!("{}?api-version=2026-01-01&code=0123456789", server.uri()), ""));
+    let answer = models.call("default", &ask("Hi."), 1).await.unwrap();
+    assert_eq!(answer.reply.text, "?api-version=2026-01-01&code=[API key]");
+}
