@@ -61,8 +61,8 @@ def solution(prompt: str) -> str:
     return f"echo word-{re.findall('Write word-([0-9]+)', prompt)[0]} > out.txt"
 
 
-def run(folder: Path, *command: object) -> str:
+def run(folder: Path, *command: object, status: int = 0) -> str:
     done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode != status:
         raise RuntimeError(f"{command} exits with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout

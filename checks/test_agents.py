@@ -54,7 +54,7 @@ def init(project, agent, table, url, tasks=1, more=""):
 def work(project, spec, folder, accepted=True):
     (project / folder).mkdir()
     flags = ["--workspace", folder, "--instruction", "Write 7 to out.txt.", "--apply", "--json"]
-    result = json.loads(run(project, "harnest", "run", spec, *flags))
+    result = json.loads(run(project, "harnest", "run", spec, *flags, status=0 if accepted else 1))
     written = [path.read_text() for path in (project / folder).glob("out.txt")]
     assert written == (["7\n"] if accepted else []), result
     assert result["accepted"] == accepted, result
