@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from harnest_harbor.line import LINE_BYTES, Message, act, serve
 AGENT_TIME = 1000.0
 #: With these, the verifier ran and gave no reward. Any other exception is a fault of the infrastructure.
 UNGRADED = ("Reward", "VerifierTimeout", "VerifierOutput")
+LOG_VARIABLES = re.compile(rb"\$\{?(HOST|ENV)_(VERIFIER_LOGS|AGENT_LOGS|ARTIFACTS)_PATH")
 
 
 @dataclass
@@ -94,7 +96,7 @@ class Runner:
                 task=TaskConfig(path=task),
                 trials_dir=Path(folder),
                 agent=AgentConfig(import_path=f"{__name__}:Relay", kwargs={"sandbox": number}),
-                environment=self._environment,
+                environment=with_log_mounts(self._environment, task),
                 agent_timeout_multiplier=AGENT_TIME,
             )
             result: TrialResult = await (await Trial.create(config)).run()
@@ -109,6 +111,14 @@ class Runner:
                 await asyncio.shield(trial)
             self._trials.pop(number, None)
             SEATS.pop(number, None)
+
+
+def with_log_mounts(environment: EnvironmentConfig, task: Path) -> EnvironmentConfig:
+    """On Docker, Harbor sets the variables of its log mounts only when it is told to mount the logs."""
+    files = task.glob("*/docker-compose.yaml")
+    if environment.type == EnvironmentType.DOCKER and any(LOG_VARIABLES.search(it.read_bytes()) for it in files):
+        return environment.model_copy(update={"kwargs": {"auto_mounting": True}})
+    return environment
 
 
 def failure(result: TrialResult) -> str:

@@ -31,15 +31,12 @@ fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
 
-fn log_variables() -> impl Iterator<Item = String> {
-    LOG_MOUNTS.iter().map(|(name, _)| format!("HOST_{name}_PATH")).chain(OLDER_LOGS.map(Into::into))
-}
-
 /// `task` is its canonical folder, `own` are the variables that it sets, and `passed` those that it may have of the host.
 pub fn reach(file: &Path, task: &Path, own: &BTreeSet<String>, passed: &[String]) -> Reach {
     let project = file.parent().unwrap_or(task);
     let (variables, seen, excess) = Default::default();
-    let mut reader = Reader { task, project, passed, own: own.clone(), variables, seen, excess };
+    let is_older = !task.join("task.toml").exists();
+    let mut reader = Reader { task, project, is_older, passed, own: own.clone(), variables, seen, excess };
     reader.file(file);
     // Harbor puts a task's variables in the environment of Compose, on the host.
     let steering = own.iter().find(|name| ["COMPOSE_", "LD_PRELOAD", "LD_AUDIT"].iter().any(|it| name.starts_with(it)));
@@ -50,6 +47,8 @@ pub fn reach(file: &Path, task: &Path, own: &BTreeSet<String>, passed: &[String]
 struct Reader<'a> {
     task: &'a Path,
     project: &'a Path,
+    /// Each format has its own variables for folders. The other's are empty, so `${NAME}/etc` is the host's `/etc`.
+    is_older: bool,
     passed: &'a [String],
     /// With those of its `.env` files.
     own: BTreeSet<String>,
@@ -126,7 +125,7 @@ impl Reader<'_> {
         for mut document in documents.into_iter().map(plain) {
             variables::each_text(&mut document, &mut |text| {
                 self.variables.extend(variables::mentioned(text));
-                *text = variables::with_defaults(text, |name, default| self.value_of(name, default));
+                *text = variables::with_defaults(text, |name, default| self.value_of(name, default, folder));
             });
             for (key, value) in fields(&document) {
                 match key {
@@ -145,18 +144,24 @@ impl Reader<'_> {
         }
     }
 
+    fn log_variables(&self) -> Vec<String> {
+        match self.is_older {
+            true => OLDER_LOGS.map(Into::into).into(),
+            false => LOG_MOUNTS.map(|(name, _)| format!("HOST_{name}_PATH")).into(),
+        }
+    }
+
     /// What `${name:-default}` comes to, if that is certain. A variable that nobody sets has its default.
-    fn value_of(&self, name: &str, default: &str) -> Option<String> {
+    fn value_of(&self, name: &str, default: &str, folder: &Path) -> Option<String> {
         let is_harbors = ["ENV_", "T_BENCH_", "EGRESS_", "HARBOR_"].iter().any(|start| name.starts_with(start))
             || is_among("MAIN_IMAGE_NAME PREBUILT_IMAGE_NAME CPUS MEMORY PWD", name);
         let is_set = is_harbors
             || is_needed_by_docker(name)
             || self.own.contains(name)
             || self.passed.iter().any(|it| it == name);
-        // Harbor sets these, and a task of the older format gets others.
-        let is_folder = name == CONTEXT || log_variables().any(|known| known == name);
+        let is_folder = (name == CONTEXT && !self.is_older) || self.log_variables().iter().any(|known| known == name);
         match is_folder {
-            true => self.path(default, self.project).ok().map(|_| format!("${{{name}}}")),
+            true => (!default.contains(':') && self.path(default, folder).is_ok()).then(|| format!("${{{name}}}")),
             false => (!is_set).then(|| default.into()),
         }
     }
@@ -186,7 +191,7 @@ impl Reader<'_> {
 
     /// The file or folder of the task that `written` names from `base`.
     fn path(&self, written: &str, base: &Path) -> Result<PathBuf, String> {
-        let from_context = after_variable(written, CONTEXT).filter(|_| !self.own.contains(CONTEXT));
+        let from_context = after_variable(written, CONTEXT).filter(|_| !self.is_older && !self.own.contains(CONTEXT));
         let (base, rest) = from_context.map_or((base, written), |rest| (self.project, rest.trim_start_matches('/')));
         if rest.contains('$') {
             return Err(format!("takes a path from a variable: `{written}`"));
@@ -276,10 +281,15 @@ impl Reader<'_> {
         };
         let is_log = |name: String| {
             let rest = after_variable(&source, &name).filter(|_| !self.own.contains(&name));
-            rest.is_some_and(|rest| !rest.contains("..") && !rest.contains('$'))
+            // Harbor leaves its own empty unless it is told to mount the logs, so no path may follow them.
+            rest.is_some_and(|rest| rest.is_empty() || (self.is_older && !rest.contains("..") && !rest.contains('$')))
         };
         let is_name = !is_path && !source.starts_with(['.', '~']) && !source.contains(['/', '$']);
-        if is_name || log_variables().any(is_log) { Ok(()) } else { self.path(&source, folder).map(drop) }
+        if is_name || self.log_variables().into_iter().any(is_log) {
+            Ok(())
+        } else {
+            self.path(&source, folder).map(drop)
+        }
     }
 
     fn build(&mut self, build: &Value, folder: &Path) -> Vetted {

@@ -171,6 +171,10 @@ fn a_compose_file_that_reaches_outside_its_task_is_set_aside_unless_the_task_is_
         "volumes: ['${ANY:-/}:/host']",
         "volumes: ['${CONTEXT_DIR}/../..:/up']",
         "volumes: ['${HOST_AGENT_LOGS_PATH}/../..:/up']",
+        "volumes: ['${HOST_AGENT_LOGS_PATH}/:/host']",
+        "volumes: ['${HOST_AGENT_LOGS_PATH:-}/etc:/host']",
+        "volumes: ['${HOST_AGENT_LOGS_PATH:-../..:/up}:ro']",
+        "volumes: ['${T_BENCH_TASK_LOGS_PATH}/etc:/host']",
         "volumes: [{ type: bind, source: up, target: /up }]",
         "volumes_from: ['container:db']",
         "build: ../..",
@@ -205,6 +209,24 @@ fn a_compose_file_that_reaches_outside_its_task_is_set_aside_unless_the_task_is_
         assert!(said.contains("a: its environment/") && said.contains("`trusted_tasks`"), "{compose}: {said}");
         let access = Access { trusted: vec!["*".into()], ..Access::default() };
         assert!(super::load(root.path(), &Selection::default(), &access, |_| None).is_ok(), "{compose}");
+    }
+}
+
+#[test]
+fn a_task_of_the_older_format_mounts_only_from_the_variables_that_it_gets() {
+    for (source, runs) in [
+        ("${T_BENCH_TASK_LOGS_PATH}", true),
+        ("${T_BENCH_TASK_LOGS_PATH}/more", true),
+        ("${CONTEXT_DIR:-.}/data", true),
+        ("${T_BENCH_TASK_LOGS_PATH}/..", false),
+        ("${CONTEXT_DIR}/etc", false),
+        ("${CONTEXT_DIR:-}/etc", false),
+        ("${HOST_AGENT_LOGS_PATH}/etc", false),
+    ] {
+        let compose = format!("services: {{ client: {{ volumes: ['{source}:/there'] }} }}");
+        let root =
+            folder(&[("b/task.yaml", "instruction: Go."), ("b/run-tests.sh", ""), ("b/docker-compose.yaml", &compose)]);
+        assert_eq!(load(root.path()).unwrap().tasks.len(), 1 + usize::from(runs), "{source}");
     }
 }
 
