@@ -33,16 +33,17 @@ impl Reach {
     /// Of the task in the canonical `dir`, whether or not harnest can run it.
     pub fn of(dir: &Path, passed: &[String]) -> Result<Self> {
         let file = dir.join("task.toml");
-        let settings: toml::Table = if file.exists() { read_toml(&file)? } else { toml::Table::new() };
+        let is_older = !file.exists();
+        let settings: toml::Table = if is_older { toml::Table::new() } else { read_toml(&file)? };
         let (mut reach, mut own) = (Self::default(), BTreeSet::new());
         reach.add_settings(&settings, &mut own);
         let steps = dir.join("steps").read_dir().into_iter().flatten().flatten().map(|step| step.path());
         let folders = steps.chain([dir.into()]).flat_map(|it| [it.join("environment"), it.join("tests")]);
         let files = folders.flat_map(|it| ["docker-compose.yaml", "docker-compose.yml"].map(|name| it.join(name)));
-        let older = (!file.exists()).then(|| dir.join("docker-compose.yaml"));
+        let older = is_older.then(|| dir.join("docker-compose.yaml"));
         let given = settings.get("environment").and_then(|environment| environment.get("env"));
         for file in files.chain(older).filter(|file| file.exists()) {
-            let found = compose::reach(&file, dir, &own, passed);
+            let found = compose::reach(&file, dir, is_older, &own, passed);
             let is_given = |name: &String| given.is_some_and(|env| env.get(name).is_some());
             let is_main = file.starts_with(dir.join("environment"));
             reach.variables.extend(found.variables.into_iter().filter(|name| !(is_main && is_given(name))));

@@ -32,10 +32,9 @@ fn is_among(words: &str, word: &str) -> bool {
 }
 
 /// `task` is its canonical folder, `own` are the variables that it sets, and `passed` those that it may have of the host.
-pub fn reach(file: &Path, task: &Path, own: &BTreeSet<String>, passed: &[String]) -> Reach {
+pub fn reach(file: &Path, task: &Path, is_older: bool, own: &BTreeSet<String>, passed: &[String]) -> Reach {
     let project = file.parent().unwrap_or(task);
     let (variables, seen, excess) = Default::default();
-    let is_older = !task.join("task.toml").exists();
     let mut reader = Reader { task, project, is_older, passed, own: own.clone(), variables, seen, excess };
     reader.file(file);
     // Harbor puts a task's variables in the environment of Compose, on the host.
