@@ -71,9 +71,17 @@ impl Link {
         // Nothing inside can reach the supervisor, so its death is the machine's doing.
         let gone = || SandboxError::Unavailable("its supervisor process has ended".into());
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let (reply_to, mut reply) = oneshot::channel();
+        let (reply_to, reply) = oneshot::channel();
         let bytes = Frame { id, message, files }.encode();
         self.outbox.send(Outgoing { id, bytes, reply_to: Some(reply_to) }).map_err(|_| gone())?;
+        // A request that is queued just as the relay ends stays in the queue, and its `reply_to` is never dropped.
+        let mut reply = std::pin::pin!(async {
+            tokio::select! {
+                biased;
+                reply = reply => reply.ok(),
+                () = self.outbox.closed() => None,
+            }
+        });
         let mut pending = Pending { link: self, id, answered: false };
         let reply = tokio::select! {
             reply = &mut reply => {
@@ -85,7 +93,7 @@ impl Link {
                 tokio::time::timeout(GRACE, reply).await
             }
         };
-        reply.map_err(|_| SandboxError::Broken("it stopped answering".into()))?.map_err(|_| gone())
+        reply.map_err(|_| SandboxError::Broken("it stopped answering".into()))?.ok_or_else(gone)
     }
 }
 
@@ -135,4 +143,20 @@ async fn receive(reader: &mut OwnedReadHalf) -> io::Result<Frame<Reply>> {
     let mut body = vec![0; reader.read_u64().await? as usize];
     reader.read_exact(&mut body).await?;
     Frame::decode(&body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures::FutureExt;
+
+    #[test]
+    fn a_request_that_the_relay_leaves_behind_is_the_machines_fault_at_once() {
+        let (outbox, mut outgoing) = mpsc::unbounded_channel();
+        let link = Link { outbox, next_id: AtomicU64::new(0), hatch: UnixDatagram::unbound().unwrap() };
+        let mut call = Box::pin(link.call_until(Request::Fingerprint, Vec::new(), std::future::pending()));
+        assert!(call.as_mut().now_or_never().is_none());
+        outgoing.close();
+        assert!(matches!(call.now_or_never(), Some(Err(SandboxError::Unavailable(_)))));
+    }
 }
