@@ -222,10 +222,16 @@ fn sandboxes_that_the_machine_kills_cost_no_reward_and_no_call() {
     let project = project(&model, 3, "");
     let run = project.command("run harness.toml --jobs 1 --json").stdout(Stdio::piped()).spawn().unwrap();
     eventually("the first trial asked the model", || model.count() == 1);
-    project.sh(&format!(
-        "children() {{ cat /proc/$1/task/*/children; }}; nursery=$(children {}); kill -KILL $(children $nursery) $nursery",
+    let dying = project.sh(&format!(
+        "children() {{ cat /proc/$1/task/*/children; }}; nursery=$(children {}); keepers=$(children $nursery)
+         for pid in $nursery $keepers $(for keeper in $keepers; do children $keeper; done); do
+             printf '/proc/%s/task/*/status ' $pid
+         done
+         kill -KILL $keepers $nursery",
         run.id()
     ));
+    // A signal takes effect some time after `kill` returns.
+    eventually("they ended", || project.sh(&format!("grep -hs '^State:.[^ZX]' {dying} || true")).is_empty());
     drop(release);
     let result: serde_json::Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
     let rewards: Vec<_> = result["trials"].as_array().unwrap().iter().map(|trial| trial["reward"].as_f64()).collect();
