@@ -23,7 +23,8 @@ bootstrap() {
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-for image in $(awk '$1 == "FROM" { print $2 }' benchmarks/starter/tasks/*/environment/Dockerfile | sort -u); do
+images=$(awk '$1 == "FROM" { print $2 }' benchmarks/starter/tasks/*/environment/Dockerfile | sort -u)
+for image in $images; do
     if docker image inspect "$image" >/dev/null 2>&1 || timeout 120 docker pull --quiet "$image" >/dev/null 2>&1; then
         continue
     fi

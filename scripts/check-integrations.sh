@@ -10,16 +10,15 @@ tools=${XDG_CACHE_HOME:-$HOME/.cache}/harnest-build/integrations
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# Harbor needs Python 3.12, and Compose as a plugin of Docker's.
-[[ -x $tools/bin/python ]] ||
-    micromamba create --yes --quiet --prefix "$tools" --override-channels --channel conda-forge python=3.12 pip docker-compose
+scripts/install-tools.sh integrations
+# Harbor needs Compose as a plugin of Docker's.
 mkdir -p "$scratch/docker/cli-plugins" "$scratch/bin"
 ln -s "$tools/bin/docker-compose" "$scratch/docker/cli-plugins/"
 ln -s "$binary" "$scratch/bin/harnest"
 export PATH=$scratch/bin:$tools/bin:$PATH DOCKER_CONFIG=$scratch/docker HARBOR_TELEMETRY=off
 # From a copy, since building a package leaves files beside it.
 cp -r bridge "$scratch/bridge"
-pip install --quiet --root-user-action ignore -r checks/requirements.txt -r benchmarks/speed/requirements.txt "$scratch/bridge"
+pip install --quiet --root-user-action ignore "$scratch/bridge"
 scripts/base-images.sh
 
 export MYPY_CACHE_DIR=$scratch/mypy PYTHONPYCACHEPREFIX=$tools/bytecode

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks what plugin authors get: the Python package, the templates, the examples and docs/plugins.md.
-# Give it an optimized build of harnest, since any other takes many minutes to compile a Python component.
+# Give it a harnest whose Cranelift is optimized, since any other takes many minutes to compile a Python component.
 # Needs cargo, a C compiler, Python 3.11 and micromamba. Further arguments go to pytest.
 set -euo pipefail
 
@@ -17,24 +17,12 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 step() { printf '\n-- %s (at %d s)\n' "$1" "$SECONDS"; }
 
-# For a tool with no build on PyPI or conda-forge. It runs only a few times, so an unoptimized build is quickest.
-install_crate() {
-    RUSTC=$cache/wasm-toolchain/bin/rustc \
-        CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_DEBUG_ASSERTIONS=false CARGO_PROFILE_DEV_OVERFLOW_CHECKS=false \
-        cargo install --quiet --debug --locked --root "$cache/tools" --no-default-features "$@"
-}
-
 step "tools"
-[[ -x $cache/venv/bin/pip ]] || python3 -m venv "$cache/venv"
-"$cache/venv/bin/pip" install --quiet --disable-pip-version-check --requirement plugins/checks/requirements.txt
-# This is what installs Rust for WebAssembly.
-[[ -d $cache/wasm-toolchain ]] || scripts/build-builtins.sh --check
+scripts/install-tools.sh plugin-python plugin-compilers
 mkdir "$scratch/bin"
 ln -s "$binary" "$scratch/bin/harnest"
 export PATH=$scratch/bin:$cache/venv/bin:$cache/tools/bin:$PATH
 export VIRTUAL_ENV=$cache/venv PYTHONDONTWRITEBYTECODE=1 HARNEST_BUILD_CACHE=$cache
-install_crate wit-bindgen-cli@0.61.1 --features c
-install_crate componentize-qjs-cli@0.4.5
 
 step "format and lints"
 git ls-files -z --cached --others --exclude-standard '*.py' | xargs -0 ruff format --no-cache --check

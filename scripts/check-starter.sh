@@ -17,12 +17,13 @@ sys.exit(0 if eval(sys.argv[1], {"a": json.load(open(sys.argv[2]))}) else f"does
 "$harnest" init .
 "$harnest" tasks check tasks | tail -n 1
 
-# With no weights and no hub, a call that misses the recording fails at once. scripts/publish-starter.sh adds it.
+# With no weights and no hub, a call that misses the recording fails at once. `cargo xtask record-starter` adds it.
 HARNEST_CACHE=$work/cache HF_HOME=$work/hub HF_ENDPOINT=file:///no-hub "$harnest" optimize --json >study.json
 holds 'a["model_calls"]["live"] == 0 < a["model_calls"]["reused"]' study.json
 
 for bundle in "$root"/results/starter/*/; do
-    "$harnest" replay "$bundle" 2>replay.log || { cat replay.log >&2 && exit 1; }
+    "$harnest" replay "$bundle" --config "$root/results/starter/trust.toml" 2>replay.log ||
+        { cat replay.log >&2 && exit 1; }
 done
 
 tasks=(tasks/*/)

@@ -33,7 +33,6 @@ async fn model(delay: Duration) {
 }
 
 fn main() {
-    harnest::bench::serve_if_asked();
     let words: Vec<String> = std::env::args().skip(1).collect();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {

@@ -2,58 +2,12 @@
 //!
 //! `PROPTEST_CASES=100000 cargo test fuzz` gives the long form.
 
-use crate::model::Recording;
 use crate::review::Answer;
-use crate::spec::{Format, Graph, Lanes, Spec, draw};
+use crate::spec::{Forks, Format, Graph, Spec, draw};
 use crate::study::Config;
+use harnest_base::fuzz::{damaged, settings};
+use harnest_gateway::Recording;
 use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
-
-const PIECES: [&str; 22] = [
-    "\"",
-    "'",
-    ",",
-    ";",
-    "\t",
-    "\n",
-    "\r\n",
-    "\u{feff}",
-    "\0",
-    "é",
-    "👩\u{200d}🔬",
-    "{",
-    "}",
-    "[",
-    "]",
-    "->",
-    "${",
-    "-1",
-    "1e999",
-    "nan",
-    "99999999999999999999",
-    "null",
-];
-
-/// `sound`, with a few stretches cut, repeated or replaced.
-pub fn damaged(sound: &'static str) -> impl Strategy<Value = Vec<u8>> {
-    prop::collection::vec((any::<Index>(), 0..12usize, 0..PIECES.len() + 6), 1..4).prop_map(move |edits| {
-        let mut bytes = sound.as_bytes().to_vec();
-        for (place, length, piece) in edits {
-            let start = place.index(bytes.len() + 1);
-            let stretch = start..bytes.len().min(start + length);
-            let new = PIECES
-                .get(piece)
-                .map_or_else(|| bytes[stretch.clone()].repeat(piece % 2 * 2), |piece| piece.as_bytes().into());
-            bytes.splice(stretch, new);
-        }
-        bytes
-    })
-}
-
-pub fn settings() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
-}
 
 fn folder(files: &[(&str, &[u8])]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -65,8 +19,8 @@ fn folder(files: &[(&str, &[u8])]) -> tempfile::TempDir {
 }
 
 /// A refusal must be bad input, and name the file.
-fn check<T>(result: crate::error::Result<T>, folder: &tempfile::TempDir) -> Option<T> {
-    let fits = |error: &crate::error::Error| {
+fn check<T>(result: harnest_base::error::Result<T>, folder: &tempfile::TempDir) -> Option<T> {
+    let fits = |error: &harnest_base::error::Error| {
         error.exit_code() == 2 && error.to_string().contains(folder.path().to_str().unwrap())
     };
     result.inspect_err(|error| assert!(fits(error), "{error:?}")).ok()
@@ -94,10 +48,10 @@ proptest! {
     #[test]
     fn specs_and_configs(spec in damaged(SPEC), config in damaged(CONFIG)) {
         let folder = folder(&[("spec", &spec), ("config", &config)]);
-        if let Some(spec) = check(crate::files::read_toml::<Spec>(&folder.path().join("spec")), &folder)
+        if let Some(spec) = check(harnest_base::files::read_toml::<Spec>(&folder.path().join("spec")), &folder)
             && let Ok(graph) = Graph::new(&spec)
         {
-            drop((Lanes::new(&graph, &vec![true; spec.nodes.len()]), draw(&spec, &graph, Format::Text)));
+            drop((Forks::new(&graph, &vec![true; spec.nodes.len()]), draw(&spec, &graph, Format::Text)));
         }
         check(Config::read(&folder.path().join("config")).and_then(|config| config.check()), &folder);
     }

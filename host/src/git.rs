@@ -1,6 +1,6 @@
 //! Runs the user's git.
 
-use crate::error::{Error, Result};
+use harnest_base::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

@@ -1,9 +1,9 @@
 //! The least that a trial needs: the same sandbox, one command and the verifier, with no plugin, model or study.
 
-use crate::sandbox::Sandboxes;
 use crate::task::Task;
 use crate::trial::{environment, verifier};
 use futures::StreamExt;
+use harnest_sandbox::Sandboxes;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;

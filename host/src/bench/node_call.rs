@@ -1,9 +1,9 @@
 //! The way in for `benches/node_call.rs`.
 
-use crate::flow::{Caps, Context, Feeder, Input, Node, Output, Scope};
-use crate::model::{Models, Setup};
+use crate::flow::{Caps, Context, Feeder, Input, Output, Runnable, Scope};
 use crate::plugin::{Configured, Kind, PluginConfig, Registry};
 use crate::study::Db;
+use harnest_gateway::{Models, Setup};
 use std::sync::Arc;
 
 /// A call of the built-in node `name` as a run makes it, fed with `texts`. Each call gives the node's text.

@@ -1,6 +1,6 @@
 //! The search's ranking, on random trials.
 
-use crate::score::{Measured, Rules, Sample, rank};
+use harnest_stats::{Measured, Rules, Sample, rank};
 use rand::{RngExt, SeedableRng};
 
 /// A function that ranks `candidates` on `tasks` each, and gives the best one's place.

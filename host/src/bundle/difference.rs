@@ -1,9 +1,9 @@
 //! The first way in which a replay differs from its bundle, in words.
 
-use super::Stored;
-use crate::score::{Comparison, Unit};
+use super::trials::Stored;
 use crate::search::Outcome;
 use crate::trial::{Status, Trial};
+use harnest_stats::{Comparison, Unit};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

@@ -1,17 +1,18 @@
 //! Writes a bundle from a study and the project that it ran on.
 
+use super::files::{FACTS, TASKS};
 use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines, first_method};
 use super::plugins::Plugins;
-use super::{FACTS, TASKS, quotes, tasks, trials};
-use crate::error::{Error, Result};
-use crate::files::{write_whole, write_whole_with};
+use super::{quotes, tasks, trials};
 use crate::report::{self, BEST_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
-use crate::search::{Ledger, Outcome};
-use crate::study::{CONFIG_FILE, Config, Db, Identity};
+use crate::search::{self, Ledger, Outcome};
+use crate::study::{CONFIG_FILE, Config, Db, Identity, facts};
 use crate::task::{self, Access, Task};
+use harnest_base::error::{Error, Result};
+use harnest_base::files::{write_whole, write_whole_with};
 use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -60,7 +61,7 @@ pub async fn export(db: &Db, outcome: Outcome, tasks: Vec<Arc<Task>>, request: R
 
 async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request: Request<'_>) -> Result<Exported> {
     let Request { study, dir, redacted } = request;
-    let identity: Identity = db.required_fact("identity").await?;
+    let identity = db.required_fact(facts::IDENTITY).await?;
     let names = outcome.split.search.iter().chain(&outcome.split.holdout);
     let digest = |name: &String| (name.clone(), identity.part(&format!("task `{name}`")).unwrap_or_default());
     let digests: Digests = names.map(digest).collect();
@@ -77,7 +78,7 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request
     }
     outcome.search.notes.iter_mut().for_each(|note| plugins.relocate_in(note));
 
-    write_project(dir, db.required_fact::<Config>("config").await?.without_secrets(), &identity, &outcome, &plugins)?;
+    write_project(dir, db.required_fact(facts::CONFIG).await?.without_secrets(), &identity, &outcome, &plugins)?;
     let mut copied = tasks::Copied::default();
     tasks.iter().filter(|_| !redacted).try_for_each(|task| copied.add(task, study, dir))?;
     let mut trials = write_records(dir, db, &mut outcome, redacted).await?;
@@ -97,16 +98,16 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request
     let files = records.map(|file| Ok((file.to_string(), digest_of_lines(&dir.join(file))?)));
     let manifest = Manifest {
         format: FORMAT,
-        harnest: db.required_fact("version").await?,
-        timing: db.fact("timing").await?,
+        harnest: db.required_fact(facts::VERSION).await?,
+        timing: db.fact(facts::TIMING).await?,
         files: files.collect::<Result<_>>()?,
         built_ins: plugins.built_ins(),
         built_in_files: plugins.digests(true),
-        method: db.fact("method").await?.unwrap_or_else(first_method),
+        method: db.fact(search::facts::METHOD).await?.unwrap_or_else(first_method),
         plugins: plugins.digests(false),
         gate_only: !has_calls || kept.is_none(),
         tasks: kept.unwrap_or(digests),
-        images: db.fact("images").await?.unwrap_or_default(),
+        images: db.fact(facts::IMAGES).await?.unwrap_or_default(),
         empty_folders: copied.empty_folders,
         absent,
     };
@@ -176,7 +177,7 @@ fn write_project(
     // Commands for this machine, which no study runs.
     (config.review.programs, config.review.validate) = Default::default();
     config.file = dir.join(CONFIG_FILE);
-    write_whole(&config.file, toml::to_string(&config).map_err(|cause| Error::io(&config.file, cause))?)?;
+    write_whole(&config.file, toml::to_string(&config).map_err(|cause| Error::at(&config.file, cause))?)?;
     Ledger::start(&config, &outcome.split)?;
 
     // A task is the same only if git leaves out none of its files, and changes no line end.
@@ -184,9 +185,8 @@ fn write_project(
     write_whole(&dir.join(".gitattributes"), "* -text\n")
 }
 
-/// The evidence that moves got, which stands in for the traces, and the rungs that the budget allowed.
+/// The evidence that moves got, which stands in for the traces, and the rounds that the budget allowed.
 async fn write_facts(dir: &Path, db: &Db) -> Result<()> {
-    let mut facts = db.facts_under::<Value>("afford/").await?;
-    facts.extend(db.facts_under("told/").await?);
+    let facts = search::facts::for_replay(db).await?;
     write_whole_with(&dir.join(FACTS), |file| facts.iter().try_for_each(|fact| writeln!(file, "{}", json!(fact))))
 }

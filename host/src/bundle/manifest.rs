@@ -1,9 +1,9 @@
 //! `bundle.json`: the bundle's format, the release that made it, and a digest of each of its parts.
 
-use super::{lines, read_json};
-use crate::error::{Error, Result};
-use crate::files;
+use super::files::{lines, read_json};
 use crate::plugin::MAX_COMPONENT_BYTES;
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 use std::collections::BTreeMap;
@@ -73,12 +73,12 @@ impl Manifest {
 
     pub fn write(&self, dir: &Path) -> Result<()> {
         let path = dir.join(FILE);
-        files::write_whole(&path, serde_json::to_string_pretty(self).map_err(|cause| Error::io(&path, cause))? + "\n")
+        files::write_whole(&path, serde_json::to_string_pretty(self).map_err(|cause| Error::at(&path, cause))? + "\n")
     }
 }
 
 pub fn digest_of_bytes(path: &Path) -> Result<String> {
-    files::read_bytes(path, MAX_COMPONENT_BYTES).map(crate::text::digest)
+    files::read_bytes(path, MAX_COMPONENT_BYTES).map(harnest_base::text::digest)
 }
 
 /// The same whatever the line ends, which git may change on the way.

@@ -1,9 +1,9 @@
 //! Where a study's components go in a bundle, and how its config and specs name them there.
 
 use super::manifest::Digests;
-use crate::error::{Error, Result};
 use crate::plugin::{Binary, component_file};
 use crate::study::Db;
+use harnest_base::error::{Error, Result};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -18,7 +18,8 @@ pub struct Plugins {
 
 impl Plugins {
     pub async fn of(db: &Db) -> Result<Self> {
-        let (known, own): (Digests, _) = (db.required_fact("plugins").await?, db.components(false).await?);
+        let (known, own): (Digests, _) =
+            (db.required_fact(crate::study::facts::PLUGINS).await?, db.components(false).await?);
         let built_ins = db.components(true).await?.into_iter();
         let mut files: Vec<_> =
             built_ins.map(|binary| (format!("built-ins/{}", file_name(&binary.name)), binary)).collect();
@@ -70,7 +71,9 @@ impl Plugins {
     }
 
     pub fn copy(&self, bundle: &Path) -> Result<()> {
-        self.files.iter().try_for_each(|(place, binary)| crate::files::write_whole(&bundle.join(place), &binary.bytes))
+        self.files
+            .iter()
+            .try_for_each(|(place, binary)| harnest_base::files::write_whole(&bundle.join(place), &binary.bytes))
     }
 }
 

@@ -3,7 +3,7 @@
 //! Both are cut into pieces in the same way, and compared by the pieces' hashes. A piece is a word that could be a key
 //! or a password, or a run of several words.
 
-use crate::error::{Error, Result};
+use harnest_base::error::{Error, Result};
 use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
@@ -118,7 +118,7 @@ mod tests {
             for (path, text) in
                 [(&file, private), (&public, "in-the-task-itself"), (&record, &serde_json::json!([said]).to_string())]
             {
-                crate::files::write_whole(path, text).unwrap();
+                harnest_base::files::write_whole(path, text).unwrap();
             }
             first(&[file], &root.path().join("bundle"), &[record]).unwrap().is_some()
         };

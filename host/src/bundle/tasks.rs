@@ -1,12 +1,12 @@
 //! A bundle's copy of the tasks.
 
-use super::TASKS;
+use super::files::TASKS;
 use super::manifest::Digests;
-use crate::error::{Error, Result};
-use crate::sandbox::Kind;
 use crate::task::Task;
-use crate::text::digest;
 use crate::workspace::Rules;
+use harnest_base::error::{Error, Result};
+use harnest_base::text::digest;
+use harnest_sandbox::Kind;
 use ignore::gitignore::Gitignore;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -66,7 +66,12 @@ impl Copied {
                     _ => std::fs::copy(&from, &to).map(drop),
                 }
             };
-            copy().map_err(|cause| Error::io(&from, format!("cannot be copied to {}: {cause}", to.display())))?;
+            copy().map_err(|cause| {
+                Error::io(
+                    &from,
+                    std::io::Error::new(cause.kind(), format!("cannot be copied to {}: {cause}", to.display())),
+                )
+            })?;
             path.parent().map(|parent| empty.remove(&folder.join(parent)));
             empty.extend((entry.kind == Kind::Folder).then(|| folder.join(path)));
         }

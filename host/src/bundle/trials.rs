@@ -1,11 +1,12 @@
 //! A bundle's trials: whole in `trials.jsonl`, and as a table for people in `trials.csv`.
 
-use crate::error::{Error, Result};
+use crate::events::Phase;
 use crate::flow::Script;
 use crate::search::Outcome;
-use crate::study::{Db, Phase, TrialKey, has_format_1_agent};
-use crate::text::spreadsheet_cell;
+use crate::study::{Db, TrialKey, has_format_1_agent};
 use crate::trial::Trial;
+use harnest_base::error::{Error, Result};
+use harnest_base::text::spreadsheet_cell;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -92,7 +93,7 @@ pub async fn write(dir: &Path, db: &Db, outcome: &Outcome, redacted: bool) -> Re
 
 /// Columns are found by name, so that a later release may add one.
 pub fn first_change(path: &Path, trials: impl Iterator<Item = Result<Stored>>) -> Result<Option<String>> {
-    let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}; {}", super::RESTORE));
+    let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}; {}", super::files::RESTORE));
     let mut table = csv::Reader::from_path(path).map_err(unreadable)?;
     let header = table.headers().map_err(unreadable)?.clone();
     for (row, stored) in table.records().zip(trials) {

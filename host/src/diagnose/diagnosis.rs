@@ -4,7 +4,7 @@ use super::category::Category;
 use crate::review::{Answer, Poll, label};
 use crate::slice::{Slice, ends};
 use crate::spec::Spec;
-use crate::text::clip;
+use harnest_base::text::clip;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::cmp::Reverse;

@@ -1,7 +1,7 @@
 //! What a failed trial's own trace says of its cause, without asking any model.
 
 use super::category::Category;
-use crate::flow::{Run, Step, Verdict};
+use crate::flow::{NodeVerdict, Run, Step};
 use crate::slice::{ends, error_lines};
 use crate::trial::{Status, Trial};
 use serde::Serialize;
@@ -100,7 +100,7 @@ fn in_trace<'a>(trial: &Trial, steps: &'a [Step]) -> (Cause, &'a str) {
         complaint.lines().rfind(|line| phrases.iter().any(|phrase| line.to_lowercase().contains(phrase)))
     };
     let failed_check =
-        checks.iter().rfind(|step| step.output.verdict == Some(Verdict::Failed)).filter(|_| !trial.accepted);
+        checks.iter().rfind(|step| step.output.verdict == Some(NodeVerdict::Failed)).filter(|_| !trial.accepted);
     match (line_with(&PASSING_FAULTS), line_with(&WRONG_NAMES), failed_check) {
         (Some(line), ..) => (Cause::PassingFault, line),
         (_, Some(line), _) => (Cause::WrongName, line),

@@ -1,11 +1,11 @@
 //! What lasts for one trial, across its attempts: its seed and caps, and all that its nodes remember.
 
-use super::agent::Script;
+use super::script::Script;
 use super::trace::{Output, Step};
-use crate::model::{History, Models, Usage};
-use crate::sandbox::Executed;
-use crate::score::Unit;
-use crate::secrets::Secrets;
+use harnest_base::secrets::Secrets;
+use harnest_gateway::{History, Models, Usage};
+use harnest_sandbox::Executed;
+use harnest_stats::Unit;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -113,6 +113,11 @@ impl Context {
 
     pub fn restore(&self, state: NodeState) {
         self.memory().state = state;
+    }
+
+    /// Whether the runs that have ended used up the trial's dollars.
+    pub fn is_over_budget(&self) -> bool {
+        self.caps.usd.is_some_and(|usd| self.memory().spend.usd >= usd)
     }
 
     /// Whether an agent has run where it could have reached another model, past the meter.

@@ -1,19 +1,20 @@
 //! One pass through a graph. A node starts as soon as its feeders are done.
 
 use super::context::{CachedOutput, Context};
-use super::scope::{Halt, Scope};
-use super::trace::{Output, Run, Step, Verdict};
+use super::halt::Halt;
+use super::node::{Feeder, Input, Runnable};
+use super::scope::Scope;
+use super::trace::{NodeVerdict, Output, Run, Step};
 use super::workspaces::Workspaces;
-use super::{Feeder, Input, Node};
-use crate::sandbox::Sandbox;
-use crate::spec::{Graph, Lanes};
-use crate::text::digest;
+use crate::spec::{Forks, Graph};
 use futures::stream::{FuturesUnordered, StreamExt};
+use harnest_base::text::digest;
+use harnest_sandbox::Sandbox;
 use std::sync::Arc;
 
 /// A node of a spec, ready to run.
 pub struct Stage {
-    pub node: Box<dyn Node>,
+    pub node: Box<dyn Runnable>,
     pub uses: String,
     pub cache: bool,
     pub needs_workspace: bool,
@@ -22,14 +23,14 @@ pub struct Stage {
 
 pub struct Flow {
     graph: Graph,
-    lanes: Lanes,
+    forks: Forks,
     stages: Vec<Stage>,
 }
 
 pub struct Finished {
     pub run: Run,
     /// The workspace that the run ended in.
-    pub sandbox: Arc<dyn Sandbox>,
+    pub sandbox: Option<Arc<dyn Sandbox>>,
     /// Set if the harness used up its time or budget, or broke its sandbox.
     pub halt: Option<Halt>,
 }
@@ -51,7 +52,7 @@ impl Flow {
     /// `stages` are in the order of the spec's nodes.
     pub fn new(graph: Graph, stages: Vec<Stage>) -> Result<Self, String> {
         let needs: Vec<bool> = stages.iter().map(|stage| stage.needs_workspace).collect();
-        Ok(Self { lanes: Lanes::new(&graph, &needs)?, graph, stages })
+        Ok(Self { forks: Forks::new(&graph, &needs)?, graph, stages })
     }
 
     pub fn graph(&self) -> &Graph {
@@ -60,17 +61,21 @@ impl Flow {
 
     /// Whether a branch works on a copy of the workspace.
     pub fn forks(&self) -> bool {
-        (0..self.stages.len()).any(|node| self.stages[node].needs_workspace && self.lanes.of(node) != 0)
+        (0..self.stages.len()).any(|node| self.stages[node].needs_workspace && self.forks.of(node) != 0)
     }
 
-    /// Fails only for faults that are not the harness's own.
+    pub fn needs_workspace(&self) -> bool {
+        self.stages.iter().any(|stage| stage.needs_workspace)
+    }
+
+    /// Fails only for faults that are not the harness's own. There must be a `sandbox` if a node needs one.
     pub async fn run(
         &self,
         context: &Arc<Context>,
         input: &Input,
-        sandbox: Arc<dyn Sandbox>,
+        sandbox: Option<Arc<dyn Sandbox>>,
     ) -> Result<Finished, Halt> {
-        let workspaces = Workspaces::new(&self.lanes, sandbox);
+        let workspaces = Workspaces::new(&self.forks, sandbox);
         let mut done: Vec<Option<Done>> = self.stages.iter().map(|_| None).collect();
         let mut waiting = self.graph.order().to_vec();
         let mut running = FuturesUnordered::new();
@@ -92,7 +97,7 @@ impl Flow {
 
         let done: Vec<Done> = self.graph.order().iter().filter_map(|&node| done[node].take()).collect();
         let last = done.last().expect("a graph has a final node");
-        let accepted = last.step.output.verdict != Some(Verdict::Failed);
+        let accepted = last.step.output.verdict != Some(NodeVerdict::Failed);
         context.memory().seconds = last.ended;
         done.iter().for_each(|node| context.memory().spend.add_step(&node.step));
         // A branch that lost may have broken its own fork; that is no reason to stop the trial.
@@ -192,6 +197,7 @@ impl Flow {
         if let Some(picked) = output.picked {
             workspaces.adopt(node, self.graph.feeders(node)[picked]);
         }
+        tracing::debug!(node = id, attempt = input.attempt, verdict = ?output.verdict, errored = output.errored, "node ended");
         record.step.output = output;
         record.step.feeders = feeders.into_iter().map(|feeder| feeder.id).collect();
         let (ended, usd_left) = (started + record.step.seconds, allowance - record.step.cost.usd);
@@ -224,7 +230,7 @@ fn inherit(mut output: Output, feeders: &[Feeder]) -> Result<Output, String> {
     let any = |verdict| sources.iter().any(|source| source.output.verdict == Some(verdict)).then_some(verdict);
     output.own_verdict = output.verdict.is_some();
     output.errored = !output.own_verdict && !sources.is_empty() && sources.iter().all(|source| source.output.errored);
-    output.verdict = output.verdict.or(any(Verdict::Failed)).or(any(Verdict::Passed));
+    output.verdict = output.verdict.or(any(NodeVerdict::Failed)).or(any(NodeVerdict::Passed));
     output.quality = output.quality.or(sources.iter().filter_map(|source| source.output.quality).reduce(f64::min));
     Ok(output)
 }

@@ -1,11 +1,12 @@
 //! One plugin call's way to models, the sandbox and its state. All cost is metered here, and nowhere else.
 
 use super::context::{Context, Spend};
+use super::halt::Halt;
 use super::trace::{AgentCall, CallTrace, CommandTrace, Step};
-use crate::model::{History, ModelError, Reply, Request};
-use crate::sandbox::{Executed, Sandbox, SandboxError};
-use crate::score::Cost;
-use crate::text::{clip, seed_of};
+use harnest_base::text::{clip, seed_of};
+use harnest_gateway::{History, ModelError, Reply, Request};
+use harnest_sandbox::{Executed, Sandbox, SandboxError};
+use harnest_stats::Cost;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -15,48 +16,6 @@ const COMMAND_SECONDS: f64 = 600.0;
 /// How much of a command, and of its output, the trace keeps.
 pub(super) const TRACED_BYTES: usize = 2_000;
 const MAX_NOTICES: usize = 10;
-
-/// Why a trial cannot go on. The first three are the harness's own doing, and it is scored as it stands.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Halt {
-    #[error("the task's time ran out")]
-    Timeout,
-    #[error("the trial spent its budget (budget.trial_usd)")]
-    OverBudget,
-    #[error("{0}")]
-    Broken(String),
-    /// A fault of the infrastructure: the trial is missing.
-    #[error("{0}")]
-    Missing(String),
-    /// No trial can go on.
-    #[error("{0}")]
-    Fatal(String),
-}
-
-impl Halt {
-    pub fn is_own_doing(&self) -> bool {
-        !matches!(self, Self::Missing(_) | Self::Fatal(_))
-    }
-}
-
-impl From<SandboxError> for Halt {
-    fn from(error: SandboxError) -> Self {
-        match error {
-            SandboxError::Unavailable(_) => Self::Missing(error.to_string()),
-            _ => Self::Broken(error.to_string()),
-        }
-    }
-}
-
-impl From<ModelError> for Halt {
-    fn from(error: ModelError) -> Self {
-        match error {
-            ModelError::Refused(cause) => Self::Broken(cause),
-            ModelError::Unavailable(cause) => Self::Missing(cause),
-            ModelError::Fatal(cause) => Self::Fatal(cause),
-        }
-    }
-}
 
 pub struct Scope {
     pub(super) context: Arc<Context>,
@@ -208,6 +167,7 @@ impl Scope {
 
     pub(super) fn meter_command(&self, command: &str, done: &Executed, reused: bool) {
         let seconds = if reused { 0.0 } else { done.seconds };
+        tracing::debug!(node = self.id, exit_code = done.exit_code, seconds, reused, "command ended");
         let step = &mut self.record().step;
         step.seconds += seconds;
         step.cost += Cost { seconds, sandbox_seconds: seconds, ..Cost::default() };
@@ -221,6 +181,19 @@ impl Scope {
         });
     }
 
+    /// Counts what a program's own node paid outside harnest.
+    pub fn charge(&self, cost: Cost) {
+        let Record { step, spend, .. } = &mut *self.record();
+        step.cost += cost;
+        step.seconds += cost.seconds;
+        spend.usd += cost.usd;
+    }
+
+    /// Notes that the plugin is being stopped for one model call too many.
+    pub fn note_call_limit(&self) {
+        self.record().step.passed_call_limit = true;
+    }
+
     pub fn enable_memo(&self) {
         self.record().enables_memo = true;
     }
@@ -230,7 +203,7 @@ impl Scope {
     }
 
     pub fn sandbox(&self) -> Result<&dyn Sandbox, Halt> {
-        self.sandbox.as_deref().ok_or_else(|| Halt::Broken("only nodes have a sandbox".into()))
+        self.sandbox.as_deref().ok_or_else(|| Halt::Broken("only a node that needs the workspace has a sandbox".into()))
     }
 
     /// Tells an ordinary failure of a file operation, which the plugin handles, from one that ends the trial.

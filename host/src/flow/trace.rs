@@ -1,23 +1,33 @@
 //! The record of a run. Its JSON is stored in studies and read by plugins, so fields are only ever added.
 
-use crate::model::Usage;
-use crate::score::paths::{NodeShare, PathRun};
-use crate::score::{Cost, Unit};
+use harnest_gateway::Usage;
+use harnest_stats::paths::{NodeShare, PathRun};
+use harnest_stats::{Cost, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// The quality of an output that has neither a verdict nor an estimate. The built-in `select` counts it the same.
+const UNKNOWN_QUALITY: f64 = 0.5;
+
+/// A node's judgement of the work so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum NodeVerdict {
+    /// The work is good.
     Passed,
+    /// The work is not good, so a run that ends on this is not accepted.
     Failed,
 }
 
+/// What a node gives. Where it leaves the verdict or the quality open, it inherits its feeders'.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Output {
+    /// What the nodes after it read.
     pub text: String,
-    pub verdict: Option<Verdict>,
+    /// Its judgement of the work, or the one that it inherited.
+    pub verdict: Option<NodeVerdict>,
     /// The node gave the verdict itself, and did not inherit it.
     pub own_verdict: bool,
     /// The node's own estimate, from 0 to 1.
@@ -26,33 +36,67 @@ pub struct Output {
     pub picked: Option<usize>,
     /// `text` is an error message.
     pub errored: bool,
+    /// Anything else that it tells the nodes after it, the extractors and the policy.
     pub data: Map<String, Value>,
 }
 
 impl Output {
-    pub fn error(message: String) -> Self {
-        Self { text: message, verdict: Some(Verdict::Failed), quality: Some(0.0), errored: true, ..Self::default() }
+    /// An output with this text and nothing else.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
     }
 
-    /// How good the harness believes this output to be. A verdict counts for more than an estimate.
-    fn believed_quality(&self) -> f64 {
+    /// The same output with the node's own estimate of its quality, from 0 to 1.
+    pub fn with_quality(self, quality: f64) -> Self {
+        Self { quality: Some(quality), ..self }
+    }
+
+    /// The same output with a verdict on the work.
+    pub fn with_verdict(self, passed: bool) -> Self {
+        Self { verdict: Some(if passed { NodeVerdict::Passed } else { NodeVerdict::Failed }), ..self }
+    }
+
+    /// For a merge: the same output, which picks the feeder with this index and goes on in its workspace.
+    pub fn picking(self, feeder: usize) -> Self {
+        Self { picked: Some(feeder), ..self }
+    }
+
+    /// Refuses what no node may give.
+    pub(crate) fn checked(self) -> Result<Self, String> {
+        match self.quality.filter(|quality| !(0.0..=1.0).contains(quality)) {
+            Some(quality) => Err(format!("its quality, {quality}, is not between 0 and 1")),
+            None => Ok(self),
+        }
+    }
+
+    pub(crate) fn error(message: String) -> Self {
+        Self { text: message, verdict: Some(NodeVerdict::Failed), quality: Some(0.0), errored: true, ..Self::default() }
+    }
+
+    /// How good the harness believes this output to be. A verdict counts for more than an estimate,
+    /// and with neither it is 0.5.
+    pub fn believed_quality(&self) -> f64 {
         match self.verdict {
-            Some(Verdict::Passed) => 1.0,
-            Some(Verdict::Failed) => 0.0,
-            None => self.quality.unwrap_or(0.0),
+            Some(NodeVerdict::Passed) => 1.0,
+            Some(NodeVerdict::Failed) => 0.0,
+            None => self.quality.unwrap_or(UNKNOWN_QUALITY),
         }
     }
 }
 
+/// One model call of a node.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CallTrace {
+    /// The model's name in the config.
     pub model: String,
     /// Finds the request and reply among the study's calls.
     pub key: String,
+    /// The tokens of the call.
     pub usage: Usage,
+    /// How long the model took.
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<AgentCall>,
+    pub(crate) agent: Option<AgentCall>,
 }
 
 /// What a replay needs to know of a call that an agent made itself.
@@ -86,47 +130,66 @@ pub struct AgentTrace {
     pub first_change: Option<String>,
 }
 
+/// One command of a node. Long texts are cut in the middle.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CommandTrace {
     /// The tool, for a call of one that an agent ran itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
+    /// The command line.
     pub command: String,
+    /// What it exited with.
     pub exit_code: i32,
+    /// Its standard output, then its standard error.
     pub output: String,
+    /// It was stopped at its time limit.
     pub timed_out: bool,
+    /// It did not run, since it had run before on the same files.
     pub reused: bool,
 }
 
 /// What one node did. Its input is its feeders' outputs and the run's feedback.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Step {
+    /// The node's id.
     pub id: String,
+    /// The name of its plugin, or `native` for a program's own node.
     pub uses: String,
+    /// The ids of the nodes that fed it.
     pub feeders: Vec<String>,
+    /// What it gave.
     pub output: Output,
+    /// It did not run: its output is an earlier attempt's.
     pub cached: bool,
+    /// Its model calls.
     pub calls: Vec<CallTrace>,
+    /// Its commands.
     pub commands: Vec<CommandTrace>,
+    /// What it logged or printed.
     pub log: Vec<String>,
+    /// Of its calls and commands.
     pub cost: Cost,
     /// The time that the node took; calls made at once count once.
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<AgentTrace>,
+    pub(crate) agent: Option<AgentTrace>,
     /// What the user must know to trust the result, such as a setting that the model did not take.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub notices: BTreeSet<String>,
+    /// The plugin was stopped for one model call too many.
+    #[serde(skip)]
+    pub(crate) passed_call_limit: bool,
 }
 
 impl Step {
     /// Whether it judged the work of others. An agent's own failure is no such verdict.
-    pub fn is_check(&self) -> bool {
+    pub(crate) fn is_check(&self) -> bool {
         self.output.own_verdict && self.agent.is_none()
     }
 
     /// Its commands; where it ran an agent whose tool calls are known, those and not the line that started it.
-    pub fn work(&self) -> impl DoubleEndedIterator<Item = &CommandTrace> {
+    pub(crate) fn work(&self) -> impl DoubleEndedIterator<Item = &CommandTrace> {
         let has_tools = self.commands.iter().any(|command| command.tool.is_some());
         self.commands.iter().filter(move |command| command.tool.is_some() || !has_tools || command.exit_code != 0)
     }
@@ -134,14 +197,21 @@ impl Step {
 
 /// One pass through a spec's graph.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Run {
+    /// Its number in its loop, from 1.
     pub attempt: u32,
+    /// The feedback of its input.
     pub feedback: String,
+    /// The ids of the nodes that ran, each after its feeders.
     pub path: Vec<String>,
+    /// What each of those did.
     pub trace: Vec<Step>,
+    /// What the extractors found, by name.
     pub signals: BTreeMap<String, f64>,
     /// The harness's own belief, not the verifier's.
     pub accepted: bool,
+    /// Of every node, those of branches that lost too.
     pub cost: Cost,
     /// What the retry policy did after this run. Its cost is part of the run's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -158,12 +228,13 @@ impl Run {
     }
 
     /// In the order of its trace.
-    pub fn call_keys(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn call_keys(&self) -> impl Iterator<Item = &str> {
         self.trace.iter().chain(&self.policy).flat_map(|step| &step.calls).map(|call| call.key.as_str())
     }
 
-    /// This run as the path functions see it. Branches that lost a merge are not on its path, but are in its cost.
-    pub fn as_path(&self, reward: f64, unit: Unit) -> PathRun {
+    /// This run as the functions of [`paths`](crate::paths) see it, given the quality that you found it to have.
+    /// Branches that lost a merge are not on its path, but are in its cost.
+    pub fn as_path(&self, quality: f64, unit: Unit) -> PathRun {
         let step_of = |id: &String| self.trace.iter().find(|step| &step.id == id);
         let mut used: Vec<&String> = self.path.last().into_iter().collect();
         for step in self.trace.iter().rev() {
@@ -173,10 +244,32 @@ impl Run {
         }
         let share = |step: &Step| {
             let before = step.feeders.iter().filter_map(step_of).map(|feeder| feeder.output.believed_quality());
-            let added = step.output.believed_quality() - before.fold(0.0, f64::max);
+            let added = step.output.believed_quality() - before.reduce(f64::max).unwrap_or(UNKNOWN_QUALITY);
             NodeShare::new(&step.id, step.cost.in_unit(unit), added)
         };
         let path = self.path.iter().filter(|id| used.contains(id)).cloned().collect();
-        PathRun::new(path, reward, self.trace.iter().map(share).collect())
+        PathRun::new(path, quality, self.trace.iter().map(share).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_that_says_nothing_of_quality_adds_none() {
+        let step =
+            |output| Step { id: "ask".into(), output, cost: Cost { tokens: 1, ..Cost::default() }, ..Step::default() };
+        let added = |step: Step| {
+            let run = serde_json::json!({
+                "attempt": 1, "feedback": "", "path": [step.id], "trace": [step], "signals": {}, "accepted": true,
+                "cost": Cost::default(),
+            });
+            let run: Run = serde_json::from_value(run).unwrap();
+            harnest_stats::paths::bottleneck(&[run.as_path(1.0, Unit::Tokens)]).unwrap().quality_added
+        };
+        assert_eq!(added(step(Output::new("x"))), 0.0);
+        assert_eq!(added(step(Output::new("x").with_quality(0.75))), 0.25);
+        assert_eq!(added(step(Output::new("x").with_quality(0.75).with_verdict(false))), -0.5);
     }
 }

@@ -1,6 +1,6 @@
 //! A component's file, as a study or a bundle holds it, and the built-in ones of this release.
 
-use crate::text::digest;
+use harnest_base::text::digest;
 use std::sync::Arc;
 
 #[derive(Clone, PartialEq)]

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -14,7 +14,7 @@ const MAX_BYTES: u64 = 2 << 30;
 
 /// `digest` is that of `bytes`. Blocks while it compiles.
 pub fn compile(engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Component> {
-    let Some(dir) = crate::files::cache_dir().map(|dir| dir.join("compiled")) else {
+    let Some(dir) = harnest_base::files::cache_dir().map(|dir| dir.join("compiled")) else {
         return Component::from_binary(engine, bytes);
     };
     let mut compiler = DefaultHasher::new();
@@ -23,7 +23,14 @@ pub fn compile(engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<
     if let Some(component) = load(engine, &path) {
         return Ok(component);
     }
+    // Of processes that start together, one compiles and the others load what it stored.
+    let _turn = harnest_base::files::lock(&dir.with_file_name("compiling").join(&digest[..2]));
+    if let Some(component) = load(engine, &path) {
+        return Ok(component);
+    }
+    let started = Instant::now();
     let component = Component::from_binary(engine, bytes)?;
+    tracing::info!(digest, bytes = bytes.len(), took = ?started.elapsed(), "compiled a component");
     // A cache that cannot be written only costs the next start some time.
     let _ = store(&path, &component.serialize()?).and_then(|()| trim(&dir, MAX_BYTES));
     Ok(component)
@@ -45,7 +52,7 @@ fn is_ours_alone(file: &Metadata) -> bool {
 
 /// The commit syncs, as it must: after a power cut, a file with holes in it would be run.
 fn store(path: &Path, code: &[u8]) -> std::io::Result<()> {
-    let mut file = crate::files::draft(path, 0o600)?;
+    let mut file = harnest_base::files::draft(path, 0o600)?;
     file.write_all(code)?;
     file.commit()
 }

@@ -1,16 +1,15 @@
 //! Calls each kind of plugin, and turns what it gives into the host's types.
 
-use super::PluginError;
 use super::bindings::{extractor_api, move_api, node_api, policy_api, types};
 use super::component::Called;
+use super::error::PluginError;
+use super::json::{parse, to_json};
 use super::limits::{Limits, exceeded, size_once_read};
 use super::settings::Configured;
 use super::store::{Grant, Store};
-use crate::flow::{Feeder, Input, Node, Output, Run, Scope, Verdict};
+use crate::flow::{Feeder, Input, NodeVerdict, Output, Run, Runnable, Scope};
 use crate::spec::{Settings, Spec};
 use async_trait::async_trait;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use wasmtime::ensure;
@@ -27,18 +26,6 @@ pub struct Decision {
 pub struct Proposal {
     pub candidates: Vec<(Result<Spec, String>, String)>,
     pub state: String,
-}
-
-/// Reads JSON that a plugin gave.
-pub(super) fn parse<T: DeserializeOwned>(what: &str, json: &str, limits: &Limits) -> Result<T, String> {
-    if size_once_read(json) > limits.value_bytes() {
-        return Err(format!("{what} is too large once read: {}", limits.value_exceeded()));
-    }
-    serde_json::from_str(json).map_err(|cause| format!("{what} is not valid: {cause}"))
-}
-
-pub(super) fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain data is JSON")
 }
 
 impl Configured {
@@ -96,8 +83,12 @@ impl Configured {
         phase: &'static str,
         call: impl FnOnce(Store, A) -> F,
     ) -> Result<T, PluginError> {
-        let grant =
-            Grant { scope: scope.clone(), plugin: self.plugin.clone(), model_map: self.traits.model_map.clone() };
+        let grant = Grant {
+            scope: scope.clone(),
+            needs: self.plugin.description.needs.clone(),
+            installs: self.plugin.installs.clone(),
+            model_map: self.traits.model_map.clone(),
+        };
         let called = self.plugin.component.call(self.plugin.name(), phase, Some(grant), call).await;
         called.log.into_iter().for_each(|line| scope.log(line));
         called.result
@@ -105,7 +96,7 @@ impl Configured {
 }
 
 #[async_trait]
-impl Node for Configured {
+impl Runnable for Configured {
     async fn run(&self, input: &Input, feeders: &[Feeder], scope: &Arc<Scope>) -> Result<Output, String> {
         let none = Settings::new();
         let overrides = if self.plugin.description.accepts_overrides { &input.overrides } else { &none };
@@ -135,8 +126,8 @@ fn feeder(Feeder { id, output, cost }: &Feeder) -> types::Feeder {
         id: id.clone(),
         text: output.text.clone(),
         verdict: output.verdict.map(|verdict| match verdict {
-            Verdict::Passed => types::Verdict::Passed,
-            Verdict::Failed => types::Verdict::Failed,
+            NodeVerdict::Passed => types::Verdict::Passed,
+            NodeVerdict::Failed => types::Verdict::Failed,
         }),
         quality: output.quality,
         cost: *cost,
@@ -146,20 +137,18 @@ fn feeder(Feeder { id, output, cost }: &Feeder) -> types::Feeder {
 }
 
 fn output(given: types::Output, limits: &Limits) -> Result<Output, String> {
-    if let Some(quality) = given.quality.filter(|quality| !(0.0..=1.0).contains(quality)) {
-        return Err(format!("its quality, {quality}, is not between 0 and 1"));
-    }
-    Ok(Output {
+    let output = Output {
         data: parse("`data`, which must be a JSON object,", &given.data, limits)?,
         text: given.text,
         verdict: given.verdict.map(|verdict| match verdict {
-            types::Verdict::Passed => Verdict::Passed,
-            types::Verdict::Failed => Verdict::Failed,
+            types::Verdict::Passed => NodeVerdict::Passed,
+            types::Verdict::Failed => NodeVerdict::Failed,
         }),
         quality: given.quality,
         picked: given.picked.map(|picked| picked as usize),
         ..Output::default()
-    })
+    };
+    output.checked()
 }
 
 fn signals(given: Vec<extractor_api::Signal>) -> Result<Vec<(String, f64)>, String> {

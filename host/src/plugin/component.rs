@@ -2,11 +2,12 @@
 
 use super::binary::Binary;
 use super::bindings::{All, Api};
+use super::cache;
+use super::error::PluginError;
 use super::interface::{Interface, check_header};
 use super::limits::{Limits, exceeded};
 use super::store::{Grant, State, Store, WASI_RESOURCES, new_store};
-use super::{PluginError, cache};
-use crate::text::clip;
+use harnest_base::text::clip;
 use std::time::Duration;
 use wasmtime::component::{HasSelf, InstancePre, Linker, ResourceTableError};
 use wasmtime::{Config, Engine, Trap};

@@ -5,12 +5,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What a plugin is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// A step of a harness
     Node,
+    /// Reads signals from a run
     Extractor,
+    /// Proposes edits of a spec
     Move,
+    /// Decides whether and how to try again
     Policy,
 }
 
@@ -30,7 +35,7 @@ impl Need {
 
 impl Kind {
     /// What the kind's world lets it import.
-    pub fn may_need(self) -> &'static [Need] {
+    pub(crate) fn may_need(self) -> &'static [Need] {
         match self {
             Self::Node => &Need::ALL,
             Self::Extractor => &[],

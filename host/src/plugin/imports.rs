@@ -4,9 +4,9 @@ use super::bindings::{files, log, model, shell, state, types};
 use super::description::Need;
 use super::limits::exceeded;
 use super::store::State;
-use crate::model::{Reply, Request};
-use crate::sandbox::Executed;
-use crate::text::clip;
+use harnest_base::text::clip;
+use harnest_gateway::{Reply, Request};
+use harnest_sandbox::Executed;
 use serde_json::json;
 use wasmtime::{Result, bail};
 
@@ -27,7 +27,8 @@ impl model::Host for State {
         let scope = self.granted(Need::Model)?;
         self.model_calls += requests.len();
         if self.model_calls > self.limits.model_calls {
-            bail!(self.limits.model_calls_exceeded());
+            scope.note_call_limit();
+            bail!(exceeded(format_args!("{} model calls", self.limits.model_calls), "model_calls"));
         }
         let parse = |request: &model::Request| {
             let body: Request = serde_json::from_str(&request.body)?;

@@ -1,7 +1,7 @@
 //! Tells a plugin of this interface from other files, and says what those are.
 
 use super::description::{Description, Need};
-use crate::text::clip;
+use harnest_base::text::clip;
 use std::collections::BTreeSet;
 use wasmtime::component::Component;
 
@@ -54,7 +54,7 @@ impl Interface {
     pub fn check(&self, descriptions: &[Description]) -> Result<(), String> {
         let mut names = BTreeSet::new();
         for Description { name, kind, needs, .. } in descriptions {
-            if !crate::text::is_plain_name(name) {
+            if !harnest_base::text::is_plain_name(name) {
                 return Err(format!(
                     "the plugin name `{}` must be 1 to 64 letters, digits, `-` or `_`",
                     clip(name, 80)

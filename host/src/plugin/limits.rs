@@ -55,15 +55,6 @@ impl Limits {
     pub fn value_exceeded(&self) -> String {
         exceeded(format_args!("{} MB for one value", self.value_mb), "value_mb")
     }
-
-    /// Whether `error` says that a plugin was stopped for one model call too many.
-    pub fn stopped_model_call(&self, error: &str) -> bool {
-        error.ends_with(&self.model_calls_exceeded())
-    }
-
-    pub(super) fn model_calls_exceeded(&self) -> String {
-        exceeded(format_args!("{} model calls", self.model_calls), "model_calls")
-    }
 }
 
 /// About how many bytes JSON text takes as a tree, which can be a hundred times its length.

@@ -2,16 +2,17 @@
 
 use super::binary::{Binary, current_built_ins};
 use super::bindings::about;
-use super::calls::parse;
 use super::component::{Component, Runtime};
 use super::description::{Description, Kind, Need};
+use super::json::parse;
 use super::limits::Limits;
-use crate::error::{Error, Result};
-use crate::text::suggest;
+use super::store::Installs;
+use harnest_base::error::{Error, Result};
+use harnest_base::text::suggest;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Several times a component that holds a whole Python.
 pub const MAX_COMPONENT_BYTES: u64 = 256 << 20;
@@ -37,7 +38,7 @@ pub struct Plugin {
     pub built_in: bool,
     pub(super) component: Arc<Component>,
     /// The commands that it may install by.
-    pub(super) installs: Mutex<BTreeSet<String>>,
+    pub(super) installs: Installs,
 }
 
 impl Plugin {
@@ -53,11 +54,6 @@ impl Plugin {
     /// The capabilities that its component imports, declared or not.
     pub fn imports(&self) -> Vec<Need> {
         self.component.interface.capabilities()
-    }
-
-    /// Lets it run `command` with the network. Only a spec that the user wrote may say so, never a move.
-    pub fn allow_install(&self, command: &str) {
-        self.installs.lock().expect("no holder panics").insert(command.into());
     }
 
     pub fn digest(&self) -> &str {
@@ -129,8 +125,18 @@ impl Registry {
             return Ok(());
         };
         let path = Path::new(file);
-        let bytes = crate::files::read_bytes(path, MAX_COMPONENT_BYTES)?;
+        let bytes = harnest_base::files::read_bytes(path, MAX_COMPONENT_BYTES)?;
         self.add(Binary::own(file, bytes)).await.map_err(|problem| Error::in_file(path, problem))
+    }
+
+    /// Loads a component as if the file of that name held it.
+    pub async fn load_bytes(&mut self, file: &str, bytes: Vec<u8>) -> Result<()> {
+        if component_file(file) != Some(file) || self.in_file(file).next().is_some() {
+            return Err(Error::Input(format!(
+                "`{file}` cannot name a component; give each its own name, such as mine.wasm"
+            )));
+        }
+        self.add(Binary::own(file, bytes)).await.map_err(|problem| Error::in_file(Path::new(file), problem))
     }
 
     async fn add(&mut self, binary: Binary) -> Result<(), String> {
@@ -152,7 +158,7 @@ impl Registry {
                 description,
                 built_in: file.is_none(),
                 component: component.clone(),
-                installs: Mutex::default(),
+                installs: Installs::default(),
             }));
         }
         self.binaries.push(binary);

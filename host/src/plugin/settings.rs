@@ -1,13 +1,16 @@
 //! A plugin with its settings complete, and accepted by the plugin itself.
 
 use super::bindings::about;
-use super::calls::{parse, to_json};
 use super::description::{Description, Traits};
+use super::json::{parse, to_json};
 use super::registry::Plugin;
 use crate::spec::{NodeSpec, Settings};
-use crate::text::suggest;
+use harnest_base::text::suggest;
 use serde_json::Value;
 use std::sync::Arc;
+
+/// The setting that holds a command to run with the network.
+const INSTALL: &str = "install";
 
 #[derive(Clone)]
 pub struct Configured {
@@ -41,6 +44,19 @@ impl Configured {
         let called = component.call(name, "checking its settings", None, call).await;
         let traits = called.result.map_err(|error| error.to_string())?;
         Ok(Self { plugin, settings, traits })
+    }
+
+    /// The commands by which `node`, which this plugin runs, may install an agent.
+    pub fn installs<'a>(&'a self, node: &'a NodeSpec) -> impl Iterator<Item = &'a str> {
+        let tuned = node.tune.get(INSTALL).into_iter().flatten();
+        self.settings.get(INSTALL).into_iter().chain(tuned).filter_map(Value::as_str)
+    }
+
+    /// Lets it run those with the network, if `node` sets them. Only for a spec that the user wrote, never a move's.
+    pub fn allow_installs(&self, node: &NodeSpec) {
+        if node.with.contains_key(INSTALL) {
+            self.plugin.installs.lock().expect("no holder panics").extend(self.installs(node).map(String::from));
+        }
     }
 }
 

@@ -3,10 +3,10 @@
 use super::description::Need;
 use super::limits::{Limits, MemoryLimiter};
 use super::log::Log;
-use super::registry::Plugin;
 use super::watchdog::Watchdog;
 use crate::flow::{ModelMap, Scope};
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, UpdateDeadline, bail};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -16,10 +16,15 @@ pub const WASI_RESOURCES: usize = 10_000;
 
 pub type Store = wasmtime::Store<State>;
 
+/// The commands that a plugin may install by.
+pub type Installs = Arc<Mutex<BTreeSet<String>>>;
+
 /// What a call may reach. Describing, configuring and extracting get no capability at all.
 pub struct Grant {
     pub scope: Arc<Scope>,
-    pub plugin: Arc<Plugin>,
+    /// What the plugin declares.
+    pub needs: Vec<Need>,
+    pub installs: Installs,
     pub model_map: ModelMap,
 }
 
@@ -69,9 +74,7 @@ pub fn new_store(engine: &Engine, limits: Limits, grant: Option<Grant>) -> Store
 
 impl State {
     pub fn may_install(&self, command: &str) -> bool {
-        self.grant
-            .as_ref()
-            .is_some_and(|grant| grant.plugin.installs.lock().expect("no holder panics").contains(command))
+        self.grant.as_ref().is_some_and(|grant| grant.installs.lock().expect("no holder panics").contains(command))
     }
 
     pub fn model_map(&self) -> ModelMap {
@@ -81,7 +84,7 @@ impl State {
     /// The way to `need`, if the plugin declared it.
     pub fn granted(&self, need: Need) -> wasmtime::Result<Arc<Scope>> {
         match &self.grant {
-            Some(grant) if grant.plugin.needs(need) => Ok(grant.scope.clone()),
+            Some(grant) if grant.needs.contains(&need) => Ok(grant.scope.clone()),
             Some(_) => bail!("it used `{need}`, which it does not declare under `needs`"),
             None => bail!("it used `{need}`, which no plugin may do at this point"),
         }

@@ -3,8 +3,8 @@
 //! ATIF is one conversation, so a graph is laid out in running order, and each step names its attempt and node.
 
 use crate::flow::{CommandTrace, Run, Step};
-use crate::model::{Call, Exchange, Message, Role, ToolCall, exchanges};
 use crate::trial::Trial;
+use harnest_gateway::{Call, Exchange, Message, Role, ToolCall, exchanges};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -1,9 +1,9 @@
 //! What `optimize --dry-run` prints.
 
 use super::table::Table;
-use crate::score::Objective;
 use crate::search::Forecast;
-use crate::text::four_figures;
+use harnest_base::text::four_figures;
+use harnest_stats::Objective;
 
 pub fn forecast(forecast: &Forecast) -> String {
     let Forecast { search_tasks, holdout_tasks, holdout_families, max_search_trials, max_gate_trials, .. } = forecast;

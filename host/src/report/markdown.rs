@@ -1,10 +1,10 @@
 //! report.md.
 
 use super::table::{Table, fenced, markdown_text};
-use super::words::{calls_sentence, caveats, drawn, held_out, ranking, verdict_sentence};
-use crate::score::alpha_for_query;
+use super::words::{calls_sentence, caveats, drawn, figure, held_out, ranking, verdict_sentence};
 use crate::search::{Candidate, Outcome};
 use crate::spec::Format;
+use harnest_stats::alpha_for_query;
 use std::collections::BTreeSet;
 
 pub const TITLE: &str = "# harnest study\n";
@@ -75,7 +75,7 @@ fn edits(outcome: &Outcome) -> Table {
             candidate.reason.clone(),
             candidate.evidence.clone().unwrap_or("-".into()),
             format!("{:+.2} ({low:+.2} to {high:+.2})", candidate.gain),
-            super::figure(candidate.sandbox_seconds),
+            figure(candidate.sandbox_seconds),
         ]
     };
     let header = [

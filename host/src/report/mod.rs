@@ -4,24 +4,27 @@ mod atif;
 mod forecast;
 mod markdown;
 mod page;
+mod printout;
 mod table;
 mod terminal;
 mod timeline;
 mod trace;
+pub mod trials_file;
 mod words;
 
 pub use atif::atif;
 pub use forecast::forecast;
 pub use markdown::TITLE;
+pub use printout::Printout;
 pub use table::Table;
 pub use terminal::summary;
 pub use trace::trace;
 pub use words::{OPEN_METER, calls_sentence, figure, held_out, phi_text, quality_text, verdict_sentence};
 
-use crate::error::{Error, Result};
-use crate::files::{write_whole, write_whole_with};
 use crate::search::{Candidate, Outcome};
 use crate::study::Db;
+use harnest_base::error::{Error, Result};
+use harnest_base::files::{write_whole, write_whole_with};
 use std::path::Path;
 
 pub const BEST_FILE: &str = "best.toml";

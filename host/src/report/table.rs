@@ -1,6 +1,6 @@
 //! Rows of text, for a terminal or for Markdown. In both, a cell stays text.
 
-use crate::text::printable;
+use harnest_base::text::printable;
 
 pub struct Table {
     header: Vec<String>,

@@ -1,7 +1,7 @@
 //! A trial's blocks and rungs, from what its policy noted at each decision.
 
 use crate::flow::Run;
-use crate::text::clip;
+use harnest_base::text::clip;
 use serde_json::Value;
 
 /// One line for each attempt. Empty unless the policy keeps a timeline.

@@ -1,10 +1,10 @@
 //! One trial as text: each attempt, what each node read, called, ran and gave.
 
 use super::words::quality_text;
-use crate::flow::{CommandTrace, Run, Step, Verdict};
-use crate::model::{Call, Exchange, Role, exchanges};
-use crate::text::four_figures;
+use crate::flow::{CommandTrace, NodeVerdict, Run, Step};
 use crate::trial::Trial;
+use harnest_base::text::four_figures;
+use harnest_gateway::{Call, Exchange, Role, exchanges};
 use std::collections::BTreeMap;
 
 /// `calls` are the trial's model calls, by key.
@@ -40,8 +40,8 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
     facts.extend(step.cached.then(|| "cached".into()));
     facts.extend(output.picked.and_then(|picked| step.feeders.get(picked)).map(|id| format!("picked {id}")));
     facts.extend(output.verdict.filter(|_| output.own_verdict).map(|verdict| match verdict {
-        Verdict::Passed => "passed".into(),
-        Verdict::Failed => "failed".into(),
+        NodeVerdict::Passed => "passed".into(),
+        NodeVerdict::Failed => "failed".into(),
     }));
     let mut lines = vec![format!("  {} ({}): {}", step.id, step.uses, facts.join(", "))];
     let mut commands = step.commands.iter();
@@ -87,7 +87,7 @@ fn command_lines(command: &CommandTrace) -> [String; 2] {
     [block("ran", &command.command), block(&end, &command.output)]
 }
 
-fn cost(cost: &crate::score::Cost) -> String {
+fn cost(cost: &harnest_stats::Cost) -> String {
     let usd = if cost.usd > 0.0 { format!(", ${}", four_figures(cost.usd)) } else { String::new() };
     format!("{} tokens{usd}, {:.2} s", cost.tokens, cost.seconds)
 }

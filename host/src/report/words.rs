@@ -1,12 +1,12 @@
 //! The sentences and tables that the terminal and the pages share.
 
 use super::table::Table;
-use crate::model::CallCounts;
-use crate::score::{Objective, Summary, Verdict, alpha_for_query};
 use crate::search::{Candidate, Fate, Outcome};
 use crate::spec::{Format, Graph, Spec, draw};
 use crate::study::CallTotals;
-use crate::text::four_figures;
+use harnest_base::text::four_figures;
+use harnest_gateway::CallCounts;
+use harnest_stats::{Objective, Summary, Verdict, alpha_for_query};
 
 pub const OPEN_METER: &str =
     "An agent ran on tasks that have open network, so it could have bypassed the meter with a key of its own.";

@@ -9,9 +9,10 @@ pub trait Answer: Sized {
 
     /// The last object that is an answer, among those that begin a line or a fenced block.
     fn find(reply: &str) -> Option<Self> {
+        let reply = harnest_base::text::decode_lossy(reply.as_bytes());
         let opens = |&(at, _): &(usize, &str)| {
             let before = reply[..at].trim_end_matches([' ', '\t']);
-            before.is_empty() || before.ends_with(['\n', '`', '\u{feff}']) || before.ends_with("```json")
+            before.is_empty() || before.ends_with(['\n', '`']) || before.ends_with("```json")
         };
         reply.rmatch_indices('{').filter(opens).find_map(|(at, _)| {
             Self::from_json(&serde_json::Deserializer::from_str(&reply[at..]).into_iter().next()?.ok()?)

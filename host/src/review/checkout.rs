@@ -3,10 +3,10 @@
 //! It gets copies of the project's packages, since a validation may install anew. Where those refer to the working
 //! tree, as an editable install does, they are turned to the checkout.
 
-use crate::error::{Error, Result};
 use crate::git::{self, git, names};
-use crate::scratch::Scratch;
 use aho_corasick::{AhoCorasick, MatchKind};
+use harnest_base::error::{Error, Result};
+use harnest_base::scratch::Scratch;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

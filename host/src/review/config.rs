@@ -1,7 +1,7 @@
 //! `[review]` in `harnest.toml`: who sits on the panel, and what `harnest review` does around it.
 
-use crate::model::ModelConfig;
-use crate::text::suggest;
+use harnest_base::text::suggest;
+use harnest_gateway::ModelConfig;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

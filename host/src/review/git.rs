@@ -1,8 +1,8 @@
 //! Asks git what changed: in the working tree, between two commits, or in a push.
 
-use crate::error::{Error, Result};
-use crate::files;
 use crate::git::{git, names};
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

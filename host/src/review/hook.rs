@@ -1,19 +1,17 @@
 //! Installs `harnest review` as git's pre-push hook.
 
 use super::git::Repository;
-use crate::error::{Error, Result};
-use crate::files::write_whole;
+use harnest_base::error::{Error, Result};
+use harnest_base::files::write_whole;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const HEAD: &str =
     "#!/bin/sh\n# Written by `harnest review --install-hook`. To push without it: git push --no-verify\n";
 
-/// Writes a hook that runs this binary with `flags`, and gives its path. Someone else's hook is never replaced.
-pub fn install_hook(repository: &Repository, flags: &[String]) -> Result<PathBuf> {
+/// Writes a hook that runs `binary` with `flags`, and gives its path. Someone else's hook is never replaced.
+pub fn install_hook(repository: &Repository, binary: &Path, flags: &[String]) -> Result<PathBuf> {
     let file = repository.hook_file()?;
-    let binary =
-        std::env::current_exe().map_err(|cause| Error::Failed(format!("cannot find harnest itself: {cause}")))?;
     let binary = binary.to_string_lossy();
     let words = [&*binary, "review", "--pre-push"].into_iter().chain(flags.iter().map(String::as_str));
     let command = shlex::try_join(words).map_err(|cause| Error::Input(format!("cannot write the hook: {cause}")))?;

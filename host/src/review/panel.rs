@@ -1,10 +1,10 @@
-//! Seats the reviewers that are not the builder, and asks them all at once.
+//! Chooses the reviewers that are not the builder, and asks them all at once.
 
 use super::answer::Answer;
 use super::config::ReviewConfig;
 use super::program;
-use crate::model::{Message, ModelConfig, ModelError, Models, Request, Role};
-use crate::text::{clip, suggest};
+use harnest_base::text::{clip, suggest};
+use harnest_gateway::{Message, ModelConfig, ModelError, Models, Request, Role};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub struct Panel {
     /// Each reviewer's name, with its command if it is a program.
-    seats: Vec<(String, Option<String>)>,
+    reviewers: Vec<(String, Option<String>)>,
     left_out: Vec<Absent>,
     min_reviewers: usize,
     timeout: Duration,
@@ -79,21 +79,21 @@ impl Panel {
         let everyone = config.models.is_empty() && config.programs.is_empty();
         let asked: Vec<&String> = if everyone { models.keys().collect() } else { config.models.iter().collect() };
         let programs = config.programs.iter().map(|(name, program)| (name, Some(program.command.clone())));
-        let (mut seats, mut left_out) = (Vec::<(String, _)>::new(), Vec::new());
+        let (mut reviewers, mut left_out) = (Vec::<(String, _)>::new(), Vec::new());
         for (name, command) in asked.into_iter().map(|name| (name, None)).chain(programs) {
             let mut leave_out = |reason: String| left_out.push(Absent { reviewer: name.clone(), reason });
-            match seats.iter().find(|(seated, _)| model_of(seated) == model_of(name)) {
+            match reviewers.iter().find(|(chosen, _)| model_of(chosen) == model_of(name)) {
                 _ if built_by.contains(&model_of(name)) => leave_out("it is the builder".into()),
                 Some((twin, _)) => leave_out(format!("it is the same model as `{twin}`")),
-                None => seats.push((name.clone(), command)),
+                None => reviewers.push((name.clone(), command)),
             }
         }
         let timeout = Duration::from_secs_f64(config.timeout_sec);
-        Ok(Self { seats, left_out, min_reviewers: config.min_reviewers, timeout, dir })
+        Ok(Self { reviewers, left_out, min_reviewers: config.min_reviewers, timeout, dir })
     }
 
     pub fn reviewers(&self) -> Vec<&str> {
-        self.seats.iter().map(|(name, _)| name.as_str()).collect()
+        self.reviewers.iter().map(|(name, _)| name.as_str()).collect()
     }
 
     /// `reach` gives the way to a model by its name in the config.
@@ -106,24 +106,30 @@ impl Panel {
         let request = Request { messages: vec![Message::new(Role::User, prompt)], ..Request::default() };
         let (fatal, seconds) = (OnceLock::new(), self.timeout.as_secs_f64());
         let late = || format!("it gave no answer in {seconds} s");
-        let reply = async |name: &str, command: &Option<String>| match command {
-            Some(command) => program::ask(command, &self.dir, prompt).await,
-            None => match reach(name)?.call(name, &request, seed).await {
-                // A reply that came too late is still recorded, and must not vote in a replay.
-                Ok(answer) if answer.reply.seconds > seconds => Err(late()),
-                Ok(answer) => Ok(answer.reply.text),
-                Err(ModelError::Fatal(cause)) => Err(fatal.get_or_init(|| cause).clone()),
-                Err(error) => Err(error.to_string()),
-            },
-        };
-        let answer = async |(name, command): &(String, Option<String>)| {
-            let reply = tokio::time::timeout(self.timeout, reply(name, command)).await.map_err(|_| late())??;
-            T::find(&reply).ok_or_else(|| format!("its reply is not the JSON asked for: {:?}", clip(reply.trim(), 120)))
-        };
-        let answers = futures::future::join_all(self.seats.iter().map(answer)).await;
+        let mut answers = Vec::new();
+        for (name, command) in &self.reviewers {
+            let reply = async {
+                match command {
+                    Some(command) => program::ask(command, &self.dir, prompt).await,
+                    None => match reach(name)?.call(name, &request, seed).await {
+                        // A reply that came too late is still recorded, and must not vote in a replay.
+                        Ok(answer) if answer.reply.seconds > seconds => Err(late()),
+                        Ok(answer) => Ok(answer.reply.text),
+                        Err(ModelError::Fatal(cause)) => Err(fatal.get_or_init(|| cause).clone()),
+                        Err(error) => Err(error.to_string()),
+                    },
+                }
+            };
+            answers.push(async {
+                let reply = tokio::time::timeout(self.timeout, reply).await.map_err(|_| late())??;
+                T::find(&reply)
+                    .ok_or_else(|| format!("its reply is not the JSON asked for: {:?}", clip(reply.trim(), 120)))
+            });
+        }
+        let answers = futures::future::join_all(answers).await;
 
         let (mut votes, mut failed) = (Vec::new(), Vec::new());
-        for ((reviewer, _), answer) in self.seats.iter().cloned().zip(answers) {
+        for ((reviewer, _), answer) in self.reviewers.iter().cloned().zip(answers) {
             match answer {
                 Ok(answer) => votes.push(Vote { reviewer, answer }),
                 Err(reason) => failed.push(Absent { reviewer, reason }),

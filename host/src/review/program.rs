@@ -1,8 +1,8 @@
 //! Runs the user's own commands on this machine: reviewers, and the project's validation.
 
-use crate::error::{Error, Result};
-use crate::scratch::Scratch;
-use crate::text::clip;
+use harnest_base::error::{Error, Result};
+use harnest_base::scratch::Scratch;
+use harnest_base::text::clip;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};

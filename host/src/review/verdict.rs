@@ -12,7 +12,7 @@ const MAX_FINDINGS: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Judgement {
     #[serde(alias = "approved")]
     Approve,
     #[serde(alias = "changes-requested")]
@@ -59,7 +59,7 @@ pub struct Finding {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Opinion {
-    pub verdict: Verdict,
+    pub verdict: Judgement,
     pub summary: String,
     #[serde(skip)]
     findings: Vec<Finding>,
@@ -107,7 +107,7 @@ impl Review {
 
     pub fn new(poll: Poll<Opinion>, omitted: Vec<String>) -> Self {
         let count = |verdict| poll.votes.iter().filter(|vote| vote.answer.verdict == verdict).count();
-        let (rejections, changes, all) = (count(Verdict::Reject), count(Verdict::RequestChanges), poll.votes.len());
+        let (rejections, changes, all) = (count(Judgement::Reject), count(Judgement::RequestChanges), poll.votes.len());
         let (passed, reason) = match () {
             _ if rejections > 0 => (false, format!("{rejections} of {all} reviewers rejected the change")),
             _ if !poll.independent => (false, poll.shortfall()),
@@ -142,7 +142,7 @@ fn merged(poll: &Poll<Opinion>) -> Vec<Finding> {
     all
 }
 
-impl std::fmt::Display for Verdict {
+impl std::fmt::Display for Judgement {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(match self {
             Self::Approve => "approves",

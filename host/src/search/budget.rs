@@ -1,8 +1,8 @@
 //! What the budget still covers, judged by what trials have cost so far.
 
-use super::Search;
-use crate::error::Result;
-use crate::score::{Cost, Objective};
+use super::inputs::Search;
+use harnest_base::error::Result;
+use harnest_stats::{Cost, Objective};
 
 /// An amount in both units that a budget can be set in.
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,10 +43,10 @@ impl Search<'_> {
     /// infinite if it sets no limit.
     pub(super) async fn covers(&self, work: Spend, reserved: Spend) -> Result<f64> {
         // Calls from a recording are free.
-        let calls = self.lab.db.call_totals().await?;
+        let calls = self.study.db.call_totals().await?;
         let live_share = calls.paid as f64 / (calls.paid + calls.recorded).max(1) as f64;
         let (work, reserved) = (work.times(live_share), reserved.times(live_share));
-        let (spent, budget) = (self.lab.models().spent(), &self.config.budget);
+        let (spent, budget) = (self.study.models().spent(), &self.config.budget);
         let times = |limit: Option<f64>, taken: f64, work: f64| match limit {
             Some(limit) if work > 0.0 || taken > limit => (limit - taken) / work,
             _ => f64::INFINITY,

@@ -3,15 +3,9 @@
 //! Plugins say what they cure, by a category's or a signal's name. So the host can match edits to evidence
 //! while it knows no plugin by name.
 
-use super::Search;
-use super::evidence::Seen;
-use crate::diagnose::{Case, Category, Cause, Diagnosis, Symptom};
-use crate::error::{Error, Result};
-use crate::review::{Panel, ReviewConfig};
-use crate::slice::{DEFAULT_BUDGET, Slice, ends, slice_trial};
-use crate::study::TrialKey;
-use crate::text::seed_of;
-use crate::trial::Harness;
+use super::graded::{GradedTrial, by_cause};
+use crate::diagnose::{Category, Diagnosis};
+use crate::slice::ends;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,11 +13,6 @@ use std::collections::{BTreeMap, BTreeSet};
 const DIAGNOSIS_VOTES: f64 = 2.0;
 /// A trial with a signal wasted some work, where one that failed wasted all.
 const SIGNAL_WEIGHT: f64 = 0.25;
-
-/// The fact that holds a trial's diagnosis. It is stored, since a reviewer that failed may answer on a resume.
-pub fn diagnosis_fact(key: &TrialKey) -> String {
-    format!("diagnosis/{key}")
-}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Causes(BTreeMap<String, Need>);
@@ -36,66 +25,9 @@ struct Need {
     sentence: (String, f64),
 }
 
-type Failures<'a> = Vec<(&'a Seen, Symptom)>;
-
-/// The failed trials by cause, the most common first.
-fn by_cause(trials: &[Seen]) -> Vec<Failures<'_>> {
-    let mut groups: BTreeMap<Cause, Failures> = BTreeMap::new();
-    for (seen, symptom) in trials.iter().filter_map(|seen| Some((seen, Symptom::of(&seen.trial, &seen.runs)?))) {
-        groups.entry(symptom.cause).or_default().push((seen, symptom));
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    groups
-}
-
-/// The failed trials, one of each cause before a second of any.
-pub(super) fn varied_failures(trials: &[Seen]) -> Failures<'_> {
-    let mut failures: Vec<_> = by_cause(trials).into_iter().flat_map(|group| group.into_iter().enumerate()).collect();
-    failures.sort_by_key(|(turn, _)| *turn);
-    failures.into_iter().map(|(_, failure)| failure).collect()
-}
-
-/// Asks the models of `review.models` about a few failures, and gives their diagnoses by task.
-///
-/// Programs are not asked: their cost is not metered, and they could read the held-out tasks.
-pub(super) async fn diagnose(
-    search: &Search<'_>,
-    harness: &Harness,
-    trials: &[Seen],
-) -> Result<BTreeMap<String, Diagnosis>> {
-    let Search { config, lab, .. } = search;
-    if config.review.models.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let models_only = ReviewConfig { programs: BTreeMap::new(), ..config.review.clone() };
-    let workers = harness.plugins().filter(|plugin| !plugin.traits.gives_verdict);
-    let builders: Vec<String> = workers.flat_map(|plugin| plugin.traits.models.clone()).collect();
-    let panel = Panel::new(&models_only, &config.models, &builders, config.dir().into()).map_err(Error::Failed)?;
-
-    let one = async |Seen { task, key, trial, runs }: &Seen| {
-        if let Some(stored) = lab.db.fact(&diagnosis_fact(key)).await? {
-            return Ok((task.name.clone(), stored));
-        }
-        let slice = Slice { task: Some(ends(&task.instruction, 2_000)), ..slice_trial(trial, runs, DEFAULT_BUDGET) };
-        let prompt = Case { slice: &slice, spec: Some(&harness.spec) }.prompt();
-        let seed = seed_of(&(config.seed, "diagnosis", &task.name));
-        let poll = panel.ask(&prompt, seed, |_| Ok((**lab.models()).clone())).await;
-        if let Some(cause) = poll.fatal {
-            return Err(Error::Failed(cause));
-        }
-        let diagnosis = Diagnosis::new(poll);
-        lab.db.set_fact(&diagnosis_fact(key), &diagnosis).await?;
-        Ok((task.name.clone(), diagnosis))
-    };
-    let failures = varied_failures(trials);
-    let chosen = failures.iter().take(config.search.diagnoses).map(|(seen, _)| one(seen));
-    futures::future::join_all(chosen).await.into_iter().collect()
-}
-
 impl Causes {
     /// A diagnosis speaks for all the failures that have the same cause in their traces.
-    pub fn new(trials: &[Seen], diagnoses: &BTreeMap<String, Diagnosis>) -> Self {
+    pub fn new(trials: &[GradedTrial], diagnoses: &BTreeMap<String, Diagnosis>) -> Self {
         let (mut causes, all) = (Self::default(), trials.len());
         for group in by_cause(trials) {
             let (count, (example, symptom)) = (group.len(), &group[0]);

@@ -1,18 +1,16 @@
 //! What a move learns of a spec: means over its search trials, and some of its failures.
 
-use super::Search;
-use super::causes::varied_failures;
+use super::graded::{GradedTrial, trials, varied_failures};
+use super::inputs::Search;
 use super::split::SearchTasks;
 use crate::diagnose::{Category, Diagnosis, Symptom};
-use crate::error::Result;
-use crate::flow::{Run, Verdict};
-use crate::model::ModelConfig;
-use crate::score::summarize;
+use crate::flow::NodeVerdict;
 use crate::slice::slice_trial;
-use crate::study::{Job, Phase, TrialKey};
-use crate::task::Task;
-use crate::text::clip;
-use crate::trial::{Harness, Trial};
+use crate::trial::ReadySpec;
+use harnest_base::error::Result;
+use harnest_base::text::clip;
+use harnest_gateway::ModelConfig;
+use harnest_stats::summarize;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -31,30 +29,10 @@ struct NodeEvidence {
     traits: crate::plugin::Traits,
 }
 
-/// A graded search trial.
-pub(super) struct Seen {
-    pub task: Arc<Task>,
-    pub key: TrialKey,
-    pub trial: Trial,
-    pub runs: Vec<Run>,
-}
-
-/// It can name only search tasks, so only their trials can reach a move or a diagnosis.
-pub(super) async fn trials(search: &Search<'_>, harness: &Arc<Harness>, tasks: &SearchTasks) -> Result<Vec<Seen>> {
-    let (db, mut trials) = (&search.lab.db, Vec::new());
-    for task in tasks.tasks() {
-        let key = Job::new(harness, task, Phase::Search, 1).key();
-        if let Some(trial) = db.trial(&key).await?.filter(|trial| trial.reward.is_some()) {
-            trials.push(Seen { task: task.clone(), runs: db.runs(&key).await?, key, trial });
-        }
-    }
-    Ok(trials)
-}
-
 /// The evidence that no panel is asked for.
 pub async fn gather(
     search: &Search<'_>,
-    harness: &Arc<Harness>,
+    harness: &Arc<ReadySpec>,
     tasks: &SearchTasks,
     generation: u32,
 ) -> Result<Value> {
@@ -64,10 +42,10 @@ pub async fn gather(
 /// `diagnoses` are by task.
 pub(super) fn describe(
     search: &Search<'_>,
-    harness: &Harness,
+    harness: &ReadySpec,
     tasks: &SearchTasks,
     generation: u32,
-    trials: &[Seen],
+    trials: &[GradedTrial],
     diagnoses: &BTreeMap<String, Diagnosis>,
 ) -> Value {
     let unit = search.config.unit();
@@ -80,20 +58,20 @@ pub(super) fn describe(
     let mut nodes: BTreeMap<&str, NodeEvidence> =
         harness.spec.nodes.iter().map(|node| node.id.as_str()).zip(harness.nodes.iter().map(blank)).collect();
     let mut signals: BTreeMap<String, f64> = BTreeMap::new();
-    for Seen { runs, .. } in trials {
+    for GradedTrial { runs, .. } in trials {
         for step in runs.iter().flat_map(|run| &run.trace) {
             if let Some(node) = nodes.get_mut(step.id.as_str()) {
                 node.cost += step.cost.in_unit(unit) * share;
                 node.errors += f64::from(step.output.errored) * share;
                 node.failed +=
-                    f64::from(step.output.own_verdict && step.output.verdict == Some(Verdict::Failed)) * share;
+                    f64::from(step.output.own_verdict && step.output.verdict == Some(NodeVerdict::Failed)) * share;
             }
         }
         for (name, value) in runs.iter().flat_map(|run| &run.signals) {
             *signals.entry(name.clone()).or_default() += value * share;
         }
     }
-    let failure = |(Seen { task, trial, runs, .. }, symptom): (&Seen, Symptom)| {
+    let failure = |(GradedTrial { task, trial, runs, .. }, symptom): (&GradedTrial, Symptom)| {
         let output = runs.last().and_then(|run| run.output()).map_or("", |output| &output.text);
         let (category, cause) = symptom.cause.meaning();
         let judged = diagnoses.get(&task.name).map(|it| &it.finding).filter(|it| it.category != Category::Unknown);
@@ -113,21 +91,21 @@ pub(super) fn describe(
     let price = |(name, model): (&String, &ModelConfig)| {
         model.usd_per_million.as_ref().map(|usd| (name.clone(), usd.input + usd.output))
     };
-    let summary = summarize(&search.lab.samples(trials.iter().map(|seen| &seen.trial)));
+    let summary = summarize(&search.study.samples(trials.iter().map(|seen| &seen.trial)));
     json!({
-           "objective": search.config.search.objective,
-           "unit": unit,
-           "generation": generation,
-           "models": search.config.model_names(),
-           "prices": BTreeMap::from_iter(search.config.models.iter().filter_map(price)),
-    "has_check": tasks.tasks().iter().all(|task| task.check.is_some()),
-           "trials": trials.len(),
-           "quality": summary.as_ref().map_or(0.0, |summary| summary.quality),
-           "cost": summary.as_ref().map_or(0.0, |summary| summary.cost),
-           "accepted": trials.iter().filter(|seen| seen.trial.accepted).count() as f64 * share,
-           "attempts": trials.iter().map(|seen| f64::from(seen.trial.attempts)).sum::<f64>() * share,
-           "nodes": nodes,
-           "signals": signals,
-           "failures": failures,
-       })
+        "objective": search.config.search.objective,
+        "unit": unit,
+        "generation": generation,
+        "models": search.config.model_names(),
+        "prices": BTreeMap::from_iter(search.config.models.iter().filter_map(price)),
+        "has_check": tasks.tasks().iter().all(|task| task.check.is_some()),
+        "trials": trials.len(),
+        "quality": summary.as_ref().map_or(0.0, |summary| summary.quality),
+        "cost": summary.as_ref().map_or(0.0, |summary| summary.cost),
+        "accepted": trials.iter().filter(|seen| seen.trial.accepted).count() as f64 * share,
+        "attempts": trials.iter().map(|seen| f64::from(seen.trial.attempts)).sum::<f64>() * share,
+        "nodes": nodes,
+        "signals": signals,
+        "failures": failures,
+    })
 }

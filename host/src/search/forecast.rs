@@ -1,12 +1,15 @@
 //! What a study would cost and what it could confirm, before it runs.
 
 use super::budget::Spend;
+use super::facts::{self, Expense};
+use super::inputs::{Search, compute};
 use super::ledger::Ledger;
-use super::{Search, Split, compute};
-use crate::error::Result;
-use crate::score::{Design, Objective, alpha_for_query};
-use crate::study::{Config, Job, Phase, Strategy};
-use crate::text::four_figures;
+use super::split::Split;
+use crate::events::Phase;
+use crate::study::{Config, Strategy, TrialRequest};
+use harnest_base::error::Result;
+use harnest_base::text::four_figures;
+use harnest_stats::{Design, Objective, alpha_for_query};
 use serde::Serialize;
 
 /// Savings in cost, or under `quality` gains in quality, as shares of the baseline's.
@@ -96,8 +99,9 @@ impl Search<'_> {
     pub async fn pilot(&self, split: &Split) -> Result<Option<Pilot>> {
         split.remember(self.config)?;
         let tasks = split.search.tasks();
-        let jobs = tasks.iter().take(PILOT_TASKS).map(|task| Job::new(&self.baseline, task, Phase::Search, 1));
-        let mut trials = self.lab.run("pilot", jobs.collect()).await?;
+        let requests =
+            tasks.iter().take(PILOT_TASKS).map(|task| TrialRequest::new(&self.baseline, task, Phase::Search, 1));
+        let mut trials = self.study.run("pilot", requests.collect()).await?;
         trials.retain(|trial| trial.status != crate::trial::Status::Missing);
         if trials.is_empty() {
             return Ok(None);
@@ -117,7 +121,7 @@ impl Search<'_> {
             usd_per_trial: trial.usd,
             seconds_per_trial: seconds,
             affordable_candidates: (affordable < f64::INFINITY).then_some(affordable as u64),
-            hours: (search_trials + gate_trials as f64) * seconds / self.lab.jobs as f64 / 3600.0,
+            hours: (search_trials + gate_trials as f64) * seconds / self.study.jobs as f64 / 3600.0,
             least_tokens: least.tokens,
             least_usd: least.usd,
         }))
@@ -125,16 +129,16 @@ impl Search<'_> {
 
     /// Refuses a budget that could end in no verdict, before more than the pilot is spent.
     pub(super) async fn check_budget(&self, split: &Split) -> Result<()> {
-        const DECISION: &str = "afford/start";
-        let (budget, db) = (&self.config.budget, &self.lab.db);
+        let decision = || facts::afforded(&Expense::Start);
+        let (budget, db) = (&self.config.budget, &self.study.db);
         let unlimited = budget.usd.is_none() && budget.tokens.is_none();
-        if unlimited || self.config.replay.is_some() || db.fact::<bool>(DECISION).await?.is_some() {
+        if unlimited || self.config.replay.is_some() || db.fact(decision()).await?.is_some() {
             return Ok(());
         }
         let Some(pilot) = self.pilot(split).await? else { return Ok(()) };
         match pilot.shortfall(self.config) {
             Some(problem) => Err(self.config.problem(problem)),
-            None => db.set_fact(DECISION, &true).await,
+            None => db.set_fact(decision(), &true).await,
         }
     }
 }

@@ -1,36 +1,20 @@
 //! Runs the finalist and the baseline on the held-out tasks, and under `quality` the matched-budget control.
 
+use super::facts;
+use super::inputs::{Search, compute};
 use super::ledger::Ledger;
-use super::split::HeldOut;
-use super::{Search, compute};
-use crate::error::Result;
-use crate::score::{Comparison, Objective, Sample, alpha_for_query, gate};
-use crate::study::{Config, Job, Phase};
-use crate::text::{digest, seed_of};
-use crate::trial::{Harness, Status};
-use serde::{Deserialize, Serialize};
+use super::outcome::Tested;
+use super::split::{Finalist, HeldOut};
+use crate::events::{Event, Phase};
+use crate::study::{Config, TrialRequest};
+use crate::trial::Status;
+use harnest_base::error::Result;
+use harnest_base::text::{digest, seed_of};
+use harnest_stats::{Comparison, Objective, Sample, alpha_for_query, gate};
 use serde_json::json;
-use std::sync::Arc;
-
-/// The one spec that may meet the held-out tasks. It exists only once the search is over.
-pub(super) struct Finalist(pub Arc<Harness>);
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tested {
-    #[serde(flatten)]
-    pub comparison: Comparison,
-    /// How often these held-out tasks have been asked, this time included.
-    pub query: u32,
-    /// Held-out tasks that an earlier study of the project searched on.
-    pub once_searched: Vec<String>,
-    /// Trials lost to faults outside the harness, which a resume runs again.
-    pub lost: usize,
-    /// The finalist against the baseline started over, blind, at the finalist's cost. There, "baseline" is the control.
-    pub control: Option<Comparison>,
-}
 
 pub(super) async fn test(search: &Search<'_>, finalist: &Finalist, held_out: &HeldOut) -> Result<Tested> {
-    let Search { config, lab, baseline, .. } = search;
+    let Search { config, study, baseline, .. } = search;
     let tasks = held_out.unlock(finalist);
     let models: Vec<_> =
         config.models.iter().map(|(name, model)| (name, model.identity(), &model.usd_per_million)).collect();
@@ -50,25 +34,30 @@ pub(super) async fn test(search: &Search<'_>, finalist: &Finalist, held_out: &He
         (ledger.query(question, tasks.iter().map(|task| task.content.clone()).collect()), searched)
     })?;
     // The study's own record wins, so that losing the ledger cannot change the seeds under a resume.
-    let query = lab.db.fact("query").await?.unwrap_or(query);
-    lab.db.set_fact("query", &query).await?;
+    let query = study.db.fact(facts::QUERY).await?.unwrap_or(query);
+    study.db.set_fact(facts::QUERY, &query).await?;
 
     let planned = || (1..=config.holdout.repeats).flat_map(|repeat| tasks.iter().map(move |task| (task, repeat)));
     // The sides take turns, so that both meet the provider at the same hour.
     let pairs = planned().flat_map(|(task, repeat)| {
-        [baseline, &finalist.0].map(|side| Job::new(side, task, Phase::Gate(query), repeat))
+        [baseline, &finalist.0].map(|side| TrialRequest::new(side, task, Phase::Gate(query), repeat))
     });
-    let mut trials = lab.run("held-out gate", pairs.collect()).await?;
-    let side = |first: usize| lab.samples(trials.iter().skip(first).step_by(2));
+    let mut trials = study.run("held-out gate", pairs.collect()).await?;
+    let side = |first: usize| study.samples(trials.iter().skip(first).step_by(2));
     let candidate = side(1);
     let comparison = judge(config, side(0), candidate.clone(), query).await;
+    tracing::info!(query, verdict = %comparison.verdict, "the gate looked");
+    study.listener.send(Event::GateLooked { query, comparison: Box::new(comparison.clone()) });
 
     let mut control = None;
     if let (Objective::Quality, Some(summary)) = (config.search.objective, &comparison.candidate) {
         let start_over_until = Some(summary.cost - config.search.per_trial);
-        let job = |(task, repeat)| Job { start_over_until, ..Job::new(baseline, task, Phase::Control(query), repeat) };
-        let repeated = lab.run("matched-budget control", planned().map(job).collect()).await?;
-        control = Some(judge(config, lab.samples(&repeated), candidate, query).await);
+        let request = |(task, repeat)| TrialRequest {
+            start_over_until,
+            ..TrialRequest::new(baseline, task, Phase::Control(query), repeat)
+        };
+        let repeated = study.run("matched-budget control", planned().map(request).collect()).await?;
+        control = Some(judge(config, study.samples(&repeated), candidate, query).await);
         trials.extend(repeated);
     }
     let lost = trials.iter().filter(|trial| trial.status == Status::Missing).count();

@@ -1,13 +1,14 @@
 //! A search in many small rounds, in which all trials so far choose what to measure next.
 
-use super::compute;
-use super::field::{BASELINE, Field};
+use super::facts::Expense;
+use super::inputs::compute;
 use super::moves::Challenger;
 use super::outcome::{Fate, Searched};
-use crate::error::Result;
-use crate::score::{Guide, Measured, summarize};
+use super::population::{BASELINE, Population};
 use crate::spec::Spec;
-use crate::text::seed_of;
+use harnest_base::error::Result;
+use harnest_base::text::seed_of;
+use harnest_stats::{Guide, Measured, summarize};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,13 +20,15 @@ const PROPOSALS: usize = 256;
 /// The guide's work grows with the square of this.
 const MAX_MEASURED: usize = 1_000;
 
-pub async fn search(mut field: Field<'_>) -> Result<Searched> {
-    let (config, all) = (field.search.config, field.task_count());
-    let Some(baseline) = summarize(&field.samples(BASELINE)) else { return Ok(field.conclude(None, false).await) };
+pub async fn search(mut population: Population<'_>) -> Result<Searched> {
+    let (config, all) = (population.search.config, population.task_count());
+    let Some(baseline) = summarize(&population.samples(BASELINE)) else {
+        return Ok(population.conclude(None, false).await);
+    };
     let mut guide = Guide::new(config.rules(), baseline);
     guide.add(&[]);
-    let given = field.given();
-    field.admit(&mut guide, given, 0);
+    let given = population.given();
+    population.admit(&mut guide, given, 0);
 
     let size = ROUND_TASKS.max(all / ROUNDS_A_PASS).min(all);
     // One pass went to the baseline, and one is kept for the finalist.
@@ -38,13 +41,13 @@ pub async fn search(mut field: Field<'_>) -> Result<Searched> {
         }
         let ranking = guide.ranking();
         let measured: BTreeSet<usize> =
-            ranking.iter().copied().filter(|&it| !field.entries[it].marks.is_empty()).collect();
+            ranking.iter().copied().filter(|&it| !population.entries[it].observations.is_empty()).collect();
         let unexpanded = ranking.iter().filter(|entry| measured.contains(entry) && !expanded.contains(*entry));
         for parent in Vec::from_iter(unexpanded.take(config.search.parents).copied()) {
             expanded.insert(parent);
-            let (harness, generation) = (field.harness(parent).clone(), field.entries[parent].generation + 1);
-            let heats = field.proposer.heats(&[harness], field.tasks, generation, PROPOSALS).await?;
-            field.admit(&mut guide, heats.into_iter().flatten().collect(), generation);
+            let (harness, generation) = (population.harness(parent).clone(), population.entries[parent].generation + 1);
+            let groups = population.proposer.groups(&[harness], population.tasks, generation, PROPOSALS).await?;
+            population.admit(&mut guide, groups.into_iter().flatten().collect(), generation);
         }
 
         let is_open = |entry: &usize| measured.len() < MAX_MEASURED || measured.contains(entry);
@@ -54,28 +57,28 @@ pub async fn search(mut field: Field<'_>) -> Result<Searched> {
             break;
         }
         let reserved = size + all.div_ceil(chosen.len());
-        if !field.affordable(&format!("round/{round}"), &chosen, reserved, chosen[0]).await? {
+        if !population.affordable(Expense::Guided(round), &chosen, reserved, chosen[0]).await? {
             cut_short = true;
             break;
         }
         let tasks: Vec<usize> = ((round - 1) * size..round * size).map(|turn| turn % all).collect();
-        field.measure(&format!("round {round}: {} on {size} tasks", chosen.len()), &chosen, &tasks).await?;
-        guide.learn(&Vec::from_iter(chosen.iter().map(|&entry| field.latest(entry, size))));
+        population.measure(&format!("round {round}: {} on {size} tasks", chosen.len()), &chosen, &tasks).await?;
+        guide.learn(&Vec::from_iter(chosen.iter().map(|&entry| population.latest(entry, size))));
         left -= chosen.len() * size;
     }
 
-    let leader = guide.ranking().into_iter().find(|&entry| !field.entries[entry].marks.is_empty());
+    let leader = guide.ranking().into_iter().find(|&entry| !population.entries[entry].observations.is_empty());
     let finalist = leader.filter(|&leader| leader != BASELINE);
     if let Some(finalist) = finalist {
-        let unseen = |task: &usize| field.entries[finalist].marks.iter().all(|mark| mark.task != *task);
-        field.measure("finalist", &[finalist], &Vec::from_iter((0..all).filter(unseen))).await?;
-        field.entries[finalist].fate = Fate::Finished;
-        field.keep_evidence(&[finalist]).await?;
+        let unseen = |task: &usize| population.entries[finalist].observations.iter().all(|seen| seen.task != *task);
+        population.measure("finalist", &[finalist], &Vec::from_iter((0..all).filter(unseen))).await?;
+        population.entries[finalist].fate = Fate::Finished;
+        population.keep_evidence(&[finalist]).await?;
     }
-    Ok(field.conclude(finalist, cut_short).await)
+    Ok(population.conclude(finalist, cut_short).await)
 }
 
-impl Field<'_> {
+impl Population<'_> {
     fn admit(&mut self, guide: &mut Guide, challengers: Vec<Challenger>, generation: u32) {
         for entry in self.enter(challengers, generation) {
             self.entries[entry].fate = Fate::Sampled;
@@ -86,7 +89,8 @@ impl Field<'_> {
     /// An entry, how many of its last `count` trials were graded, and their totals.
     fn latest(&self, entry: usize, count: usize) -> (usize, usize, Measured) {
         let (mut graded, mut total) = (0, Measured::default());
-        for measured in self.entries[entry].marks.iter().rev().take(count).filter_map(|mark| self.measured(mark)) {
+        for measured in self.entries[entry].observations.iter().rev().take(count).filter_map(|seen| self.measured(seen))
+        {
             graded += 1;
             total += measured;
         }

@@ -14,6 +14,7 @@ const RUN: usize = 6;
 /// Larger files are data, which no prompt could hold.
 const MAX_FILE_BYTES: usize = 64 << 10;
 
+#[derive(Default)]
 pub(super) struct Leaks {
     /// Phrases that give a task away, each with the words that say so.
     telltales: HashMap<String, String>,

@@ -1,10 +1,9 @@
 //! What a project remembers across studies: its splits, the tasks it searched on, and each query of the gate.
 
-use super::split::SplitNames;
-use crate::error::{Error, Result};
-use crate::files;
 use crate::study::Config;
 use crate::task::Task;
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,6 +11,18 @@ use std::sync::Arc;
 const FILE: &str = "harnest-ledger.json";
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
+
+/// The names of the tasks on each side of a split.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SplitNames {
+    pub search: BTreeSet<String>,
+    pub holdout: BTreeSet<String>,
+}
+
+/// What the ledger keeps a config's split under.
+pub(super) fn ledger_name(config: &Config) -> String {
+    format!("seed {}, share {}", config.seed, config.holdout.share())
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -66,7 +77,7 @@ impl Ledger {
 
     /// Gives a new project the split of an earlier one.
     pub fn start(config: &Config, split: &SplitNames) -> Result<()> {
-        Self::update(config, |ledger| ledger.add_split(Some(&super::split::ledger_name(config)), split.clone(), &[]))
+        Self::update(config, |ledger| ledger.add_split(Some(&ledger_name(config)), split.clone(), &[]))
     }
 
     pub fn split(&self, name: &str) -> SplitNames {

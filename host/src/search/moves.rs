@@ -1,17 +1,20 @@
-//! Asks the moves for edits of the best specs, and keeps those that are valid and new, the called-for first.
+//! Asks the moves for edits of the best specs, and keeps those that are valid and new. The edits that the
+//! evidence calls for come first.
 
-use super::causes::{self, Causes};
-use super::leaks::Leaks;
+use super::admission::Admission;
+use super::causes::Causes;
+use super::inputs::Search;
 use super::split::SearchTasks;
-use super::{Search, evidence};
-use crate::error::{Error, Result};
-use crate::flow::{Caps, Context, Scope};
-use crate::plugin::{Kind, Plugin, Registry};
+use super::{evidence, facts, graded, panel};
+use crate::flow::{Caps, Context, Scope, Step};
+use crate::plugin::{Configured, Plugin, Proposal, Registry};
 use crate::spec::Spec;
 use crate::study::Config;
-use crate::text::{clip, seed_of};
-use crate::trial::Harness;
-use serde_json::{Value, json};
+use crate::trial::ReadySpec;
+use harnest_base::error::{Error, Result};
+use harnest_base::text::{clip, seed_of};
+use harnest_gateway::Models;
+use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -22,7 +25,7 @@ const LEAST_WEIGHT: f64 = 0.2;
 
 /// A spec that is to enter the race, and where it came from.
 pub struct Challenger {
-    pub harness: Arc<Harness>,
+    pub harness: Arc<ReadySpec>,
     pub parent: Option<String>,
     pub by_move: Option<String>,
     pub reason: String,
@@ -31,8 +34,7 @@ pub struct Challenger {
 
 pub struct Proposer<'a> {
     search: &'a Search<'a>,
-    catalog: Value,
-    leaks: Leaks,
+    admission: Admission<'a>,
     /// Each move's own, as JSON.
     states: Vec<String>,
     /// The ids of all specs that have entered the race.
@@ -41,9 +43,20 @@ pub struct Proposer<'a> {
     pub notes: Vec<String>,
 }
 
+/// All that a move is told.
+pub(super) struct Question<'a> {
+    pub parent_id: &'a str,
+    pub parent: &'a Spec,
+    pub generation: u32,
+    pub evidence: &'a Value,
+    pub catalog: &'a Value,
+    /// What it left at its last call, as JSON.
+    pub state: String,
+}
+
 /// What one move proposed for one parent, in the move's own order.
 struct Queue {
-    parent: Arc<Harness>,
+    parent: Arc<ReadySpec>,
     /// Of the parent's failures.
     causes: Arc<Causes>,
     by_move: String,
@@ -60,15 +73,16 @@ struct Edit {
 impl<'a> Proposer<'a> {
     pub fn new(search: &'a Search<'a>, tasks: &SearchTasks) -> Self {
         let states = vec!["null".to_owned(); search.moves.len()];
-        let (catalog, leaks) = (catalog(search.registry), Leaks::new(tasks));
-        Self { search, catalog, leaks, states, seen: BTreeSet::new(), notes: Vec::new() }
+        let Search { config, registry, .. } = search;
+        let admission = Admission::new(registry, config.model_names(), config.placement.can_fork(), Some(tasks));
+        Self { search, admission, states, seen: BTreeSet::new(), notes: Vec::new() }
     }
 
-    /// A generation, in heats that are not empty. The first holds the edits that the best parent's trials call
+    /// A generation, in groups that are not empty. The first holds the edits that the best parent's trials call
     /// for. The second takes one proposal from each move in turn, the best parent's first, until the generation is full.
-    pub async fn heats(
+    pub async fn groups(
         &mut self,
-        parents: &[Arc<Harness>],
+        parents: &[Arc<ReadySpec>],
         tasks: &SearchTasks,
         generation: u32,
         width: usize,
@@ -103,27 +117,27 @@ impl<'a> Proposer<'a> {
                 }
             }
         }
-        Ok([called_for, others].into_iter().filter(|heat| !heat.is_empty()).collect())
+        Ok([called_for, others].into_iter().filter(|group| !group.is_empty()).collect())
     }
 
     /// What the moves learn of `parent`, and what its trials call for. Both are stored, since a replay has no traces.
     async fn tell(
         &self,
-        parent: &Arc<Harness>,
+        parent: &Arc<ReadySpec>,
         tasks: &SearchTasks,
         generation: u32,
         leads: bool,
     ) -> Result<(Value, Causes)> {
-        let (search, name) = (self.search, format!("told/{generation}/{}", parent.id));
+        let (search, fact) = (self.search, facts::told(generation, &parent.id));
         if search.config.replay.is_some() {
             let lacking = || Error::Failed(format!("generation {generation} did not expand the spec {}", parent.id));
-            return search.lab.db.fact(&name).await?.ok_or_else(lacking);
+            return search.study.db.fact(fact).await?.ok_or_else(lacking);
         }
-        let trials = evidence::trials(search, parent, tasks).await?;
-        let diagnoses = if leads { causes::diagnose(search, parent, &trials).await? } else { BTreeMap::new() };
+        let trials = graded::trials(search, parent, tasks).await?;
+        let diagnoses = if leads { panel::diagnose(search, parent, &trials).await? } else { BTreeMap::new() };
         let causes = if search.config.search.evidence { Causes::new(&trials, &diagnoses) } else { Causes::default() };
         let told = (evidence::describe(search, parent, tasks, generation, &trials, &diagnoses), causes);
-        search.lab.db.set_fact(&name, &told).await?;
+        search.study.db.set_fact(fact, &told).await?;
         Ok(told)
     }
 
@@ -152,22 +166,17 @@ impl<'a> Proposer<'a> {
     async fn ask(
         &mut self,
         index: usize,
-        parent: &Harness,
+        parent: &ReadySpec,
         evidence: &Value,
         generation: u32,
     ) -> Result<Vec<(Result<Spec, String>, String)>> {
-        let Search { config, lab, moves, .. } = self.search;
+        let Search { config, study, moves, .. } = self.search;
         let name = &moves[index].plugin.description.name;
-        let context = Context::new(lab.models().clone(), move_seed(config, &parent.id), config.unit(), Caps::default());
-        let scope = Arc::new(Scope::new(&context, name, generation));
-        let proposal =
-            moves[index].propose(&parent.spec, evidence, &self.catalog, self.states[index].clone(), &scope).await;
-        let (step, halt) = scope.finish(name);
-        if let Some(halt) = halt {
-            return Err(Error::Failed(format!("the move `{name}` could not reach its model: {halt}")));
-        }
+        let (catalog, state) = (&self.admission.catalog, self.states[index].clone());
+        let asked = Question { parent_id: &parent.id, parent: &parent.spec, generation, evidence, catalog, state };
+        let (proposal, step) = call_move(&moves[index], asked, config, study.models().clone()).await?;
         if !step.log.is_empty() {
-            lab.db.set_fact(&format!("log/{name}/{generation}/{}", parent.id), &step.log).await?;
+            study.db.set_fact(facts::move_log(name, generation, &parent.id), &step.log).await?;
         }
         Ok(match proposal {
             Ok(proposal) => {
@@ -175,7 +184,7 @@ impl<'a> Proposer<'a> {
                 proposal.candidates
             }
             Err(error) => {
-                self.note(error.to_string());
+                self.note(error);
                 Vec::new()
             }
         })
@@ -183,14 +192,7 @@ impl<'a> Proposer<'a> {
 
     /// None for a spec that is not valid, gives a task away, or has raced before.
     async fn admit(&mut self, Edit { spec, reason, cures }: Edit, queue: &Queue) -> Option<Challenger> {
-        let built = async {
-            let harness = Harness::build(spec?, self.search.registry, Some(&self.search.config.model_names())).await?;
-            if harness.forks() && !self.search.config.placement.can_fork() {
-                return Err("its branches need forks, which under Harbor take --copy-forks".into());
-            }
-            self.leaks.check(&harness.spec, &queue.parent.spec, &self.catalog).map(|()| harness)
-        };
-        match built.await {
+        match self.admission.check(spec, &queue.parent.spec).await {
             Ok(harness) => self.seen.insert(harness.id.clone()).then(|| Challenger {
                 harness: Arc::new(harness),
                 parent: Some(queue.parent.id.clone()),
@@ -199,7 +201,7 @@ impl<'a> Proposer<'a> {
                 evidence: queue.causes.sentence(&cures),
             }),
             Err(problem) => {
-                let (name, problem) = (&queue.by_move, clip(&problem, 500));
+                let name = &queue.by_move;
                 self.note(format!("the move `{name}` proposed a spec that was refused: {problem}"));
                 None
             }
@@ -209,13 +211,13 @@ impl<'a> Proposer<'a> {
     fn note(&mut self, note: String) {
         const MOST: usize = 50;
         if self.notes.len() < MOST && !self.notes.contains(&note) {
-            self.search.lab.observer.note(&note);
+            self.search.study.listener.note(&note);
             self.notes.push(note);
         }
     }
 }
 
-fn cures(mover: &Plugin, spec: &Result<Spec, String>, parent: &Harness, registry: &Registry) -> BTreeSet<String> {
+fn cures(mover: &Plugin, spec: &Result<Spec, String>, parent: &ReadySpec, registry: &Registry) -> BTreeSet<String> {
     let uses = |spec: &Spec, plugin: &Plugin| {
         spec.nodes
             .iter()
@@ -229,16 +231,20 @@ fn cures(mover: &Plugin, spec: &Result<Spec, String>, parent: &Harness, registry
     lists.flatten().filter_map(|name| Some(name.as_str()?.to_owned())).collect()
 }
 
-pub(super) fn move_seed(config: &Config, parent: &str) -> u64 {
-    seed_of(&(config.seed, "move", parent))
-}
-
-/// The nodes and policies that a spec may use.
-pub(super) fn catalog(registry: &Registry) -> Value {
-    let entry = |plugin: &Arc<Plugin>| {
-        let mut entry = json!(plugin.description);
-        entry["uses"] = json!(plugin.uses);
-        entry
-    };
-    registry.usable(Kind::Node).chain(registry.usable(Kind::Policy)).map(entry).collect()
+/// Calls a move. Gives its proposal or its own error, and what the call did.
+pub(super) async fn call_move(
+    mover: &Configured,
+    asked: Question<'_>,
+    config: &Config,
+    models: Arc<Models>,
+) -> Result<(Result<Proposal, String>, Step)> {
+    let name = mover.plugin.name();
+    let seed = seed_of(&(config.seed, "move", asked.parent_id));
+    let context = Context::new(models, seed, config.unit(), Caps::default());
+    let scope = Arc::new(Scope::new(&context, name, asked.generation));
+    let proposal = mover.propose(asked.parent, asked.evidence, asked.catalog, asked.state, &scope).await;
+    match scope.finish(name) {
+        (_, Some(halt)) => Err(Error::Failed(format!("the move `{name}` could not reach its model: {halt}"))),
+        (step, None) => Ok((proposal.map_err(|error| error.to_string()), step)),
+    }
 }

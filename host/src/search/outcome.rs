@@ -1,25 +1,27 @@
 //! What a study found. Its JSON is `optimize --json` and report.json, so fields are only ever added.
 
-use super::gate::Tested;
-use super::moves::Challenger;
-use super::split::SplitNames;
-use crate::model::CallCounts;
-use crate::score::{Objective, Standing, Unit, Verdict};
+use super::ledger::SplitNames;
 use crate::spec::Spec;
 use crate::study::{CallTotals, Config};
+use harnest_gateway::CallCounts;
+use harnest_stats::{Comparison, Objective, Unit, Verdict};
 
 use serde::{Deserialize, Serialize};
 
 /// How a spec's race ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Fate {
+    /// It is the project's own spec.
     Baseline,
+    /// It went on to the held-out tasks.
     Finalist,
     /// It ran on all search tasks.
     Finished,
     /// It finished, but under the quality floor, over the cost cap, or with no Φ.
     Ineligible,
+    /// It left the race early, once it was clearly worse than the leader.
     ShownWorse,
     /// Its edit changed nothing that the harness did.
     NeverFired,
@@ -31,56 +33,40 @@ pub enum Fate {
 
 /// A spec that entered the race. Its figures are from search tasks, so the best of them are too good.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Candidate {
+    /// A hash of what it does.
     pub id: String,
+    /// The id of the spec that it is an edit of.
     pub parent: Option<String>,
+    /// The name of the move that proposed it.
     #[serde(rename = "move")]
     pub by_move: Option<String>,
+    /// Why it was proposed.
     pub reason: String,
     /// A sentence on what, in its parent's search trials, called for this edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
+    /// 0 for the user's own.
     pub generation: u32,
+    /// How many search tasks it ran on.
     pub tasks: usize,
+    /// Its mean reward. None if no trial was graded.
     pub quality: Option<f64>,
+    /// Its mean cost, in the unit.
     pub cost: Option<f64>,
+    /// Its quality over its cost.
     pub phi: Option<f64>,
     /// The mean per trial. Shell work costs no tokens, so it is shown beside them.
     pub sandbox_seconds: Option<f64>,
-    /// The gate's statistic against the baseline, and its 90% interval.
+    /// The gate's statistic against the baseline.
     pub gain: f64,
+    /// The 90% interval of `gain`.
     pub gain_interval: (f64, f64),
+    /// How its race ended.
     pub fate: Fate,
+    /// The spec itself.
     pub spec: Spec,
-}
-
-impl Candidate {
-    pub(super) fn new(
-        challenger: &Challenger,
-        generation: u32,
-        (tasks, sandbox_seconds): (usize, f64),
-        standing: &Standing,
-        fate: Fate,
-    ) -> Self {
-        let summary = standing.summary.as_ref();
-        Self {
-            id: challenger.harness.id.clone(),
-            parent: challenger.parent.clone(),
-            by_move: challenger.by_move.clone(),
-            reason: challenger.reason.clone(),
-            evidence: challenger.evidence.clone(),
-            generation,
-            tasks,
-            quality: summary.map(|summary| summary.quality),
-            cost: summary.map(|summary| summary.cost),
-            phi: summary.and_then(|summary| summary.phi),
-            sandbox_seconds: summary.map(|_| sandbox_seconds),
-            gain: standing.gain,
-            gain_interval: (standing.gain_low, standing.gain_high),
-            fate,
-            spec: challenger.harness.spec.clone(),
-        }
-    }
 }
 
 /// The search alone, before any held-out trial.
@@ -96,25 +82,46 @@ pub struct Searched {
     pub notes: Vec<String>,
 }
 
+/// The finalist's test on the held-out tasks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tested {
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    /// How often these held-out tasks have been asked, this time included.
+    pub query: u32,
+    /// Held-out tasks that an earlier study of the project searched on.
+    pub once_searched: Vec<String>,
+    /// Trials lost to faults outside the harness, which a resume runs again.
+    pub lost: usize,
+    /// The finalist against the baseline started over, blind, at the finalist's cost. There, "baseline" is the control.
+    pub control: Option<Comparison>,
+}
+
+/// What a study found.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outcome {
+    /// Whether the finalist holds on the held-out tasks.
     pub verdict: Verdict,
+    /// Why, in words.
     pub reason: String,
-    pub gate: Option<Tested>,
-    /// The spec to use: the finalist if the gate accepted it, else the baseline.
+    pub(crate) gate: Option<Tested>,
+    /// The id of the spec to use: the finalist if the gate accepted it, else the baseline.
     pub best: String,
+    /// What the search was to improve.
     pub objective: Objective,
+    /// What cost is counted in.
     pub unit: Unit,
+    /// The study's seed.
     pub seed: u64,
     #[serde(flatten)]
-    pub search: Searched,
-    pub split: SplitNames,
+    pub(crate) search: Searched,
+    pub(crate) split: SplitNames,
     /// By the command that ended the study; earlier resumes are not in it.
     pub model_calls: CallCounts,
     /// Live spend over all resumes, in the unit.
     pub spent: f64,
     /// Distinct calls and live spend over all resumes.
-    pub calls: CallTotals,
+    pub(crate) calls: CallTotals,
     /// An agent made its own model calls on tasks that have the network, and could have made others unmetered.
     #[serde(default)]
     pub open_meter: bool,
@@ -162,6 +169,27 @@ impl Outcome {
         }
     }
 
+    /// Every spec that entered the search: those that ran on all search tasks, the best first, then the others.
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.search.candidates
+    }
+
+    /// The id of the project's own spec.
+    pub fn baseline(&self) -> &str {
+        &self.search.baseline
+    }
+
+    /// The id of the spec that met the held-out tasks, if a challenger beat the baseline in the search.
+    pub fn finalist(&self) -> Option<&str> {
+        self.search.finalist.as_deref()
+    }
+
+    /// The finalist against the baseline on the held-out tasks.
+    pub fn held_out(&self) -> Option<&Comparison> {
+        self.gate.as_ref().map(|tested| &tested.comparison)
+    }
+
+    /// The spec with this id.
     pub fn candidate(&self, id: &str) -> Option<&Candidate> {
         self.search.candidates.iter().find(|candidate| candidate.id == id)
     }

@@ -1,26 +1,21 @@
 //! What one move would propose for one spec, without racing any of it.
 
-use super::moves::{catalog, move_seed};
-use crate::error::{Error, Result};
-use crate::flow::{Caps, Context, Scope};
-use crate::model::Models;
-use crate::plugin::{Configured, Registry};
+use super::admission::Admission;
+use super::facts;
+use super::moves::{Question, call_move};
+use crate::events::Phase;
+use crate::flow::Step;
+use crate::plugin::Configured;
 use crate::spec::Spec;
-use crate::study::{Config, Db, Phase};
-use crate::text::{clip, suggest};
-use crate::trial::Harness;
+use crate::study::{self, Config, Db};
+use crate::trial::ReadySpec;
+use harnest_base::error::{Error, Result};
+use harnest_base::text::{clip, suggest};
+use harnest_gateway::Models;
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-
-/// The fact that lists the specs which ran on all search tasks, the best first.
-pub(super) const FINISHERS: &str = "finishers";
-
-/// The fact that holds a finished spec's evidence.
-pub(super) fn evidence_fact(id: &str) -> String {
-    format!("evidence/{id}")
-}
 
 /// A spec to edit, and all that a move learns of it.
 pub struct Subject {
@@ -54,13 +49,14 @@ pub struct Proposed {
 pub struct Preview {
     /// Or why the move gave none.
     pub proposed: Result<Vec<Proposed>, String>,
-    pub log: Vec<String>,
+    /// What the call did.
+    pub step: Step,
 }
 
 impl Subject {
     /// The study's spec whose id starts with `wanted`, or else its best.
     pub async fn stored(db: &Db, wanted: Option<&str>) -> Result<Self> {
-        let finishers: Vec<String> = db.fact(FINISHERS).await?.ok_or_else(|| {
+        let finishers = db.fact(facts::FINISHERS).await?.ok_or_else(|| {
             Error::Input("holds no evidence; name a study in which `optimize` has measured the baseline".into())
         })?;
         let matching: Vec<_> = finishers.iter().filter(|id| id.starts_with(wanted.unwrap_or_default())).collect();
@@ -73,8 +69,8 @@ impl Subject {
             }
         };
         let lost = || Error::Failed(format!("the study has lost the spec {id}"));
-        let spec = db.fact(&format!("spec/{id}")).await?.ok_or_else(lost)?;
-        let evidence = db.fact(&evidence_fact(&id)).await?.ok_or_else(lost)?;
+        let spec = db.fact(study::facts::spec(&id)).await?.ok_or_else(lost)?;
+        let evidence = db.fact(facts::evidence(&id)).await?.ok_or_else(lost)?;
         let searched = db.trial_keys().await?.into_iter().filter(|key| key.phase == Phase::Search.to_string());
         Ok(Self { id, spec, evidence, raced: searched.map(|key| key.candidate).collect() })
     }
@@ -84,35 +80,33 @@ impl Subject {
         &self,
         mover: &Configured,
         config: &Config,
-        registry: &Registry,
+        admission: &Admission<'_>,
         models: Arc<Models>,
     ) -> Result<Preview> {
-        let name = mover.plugin.name();
-        let context = Context::new(models, move_seed(config, &self.id), config.unit(), Caps::default());
-        let generation = self.evidence["generation"].as_u64().unwrap_or(1) as u32;
-        let scope = Arc::new(Scope::new(&context, name, generation));
-        let proposal = mover.propose(&self.spec, &self.evidence, &catalog(registry), "null".into(), &scope).await;
-        let (step, halt) = scope.finish(name);
-        if let Some(halt) = halt {
-            return Err(Error::Failed(format!("the move `{name}` could not reach its model: {halt}")));
-        }
+        let asked = Question {
+            parent_id: &self.id,
+            parent: &self.spec,
+            generation: self.evidence["generation"].as_u64().unwrap_or(1) as u32,
+            evidence: &self.evidence,
+            catalog: &admission.catalog,
+            state: "null".into(),
+        };
+        let (proposal, step) = call_move(mover, asked, config, models).await?;
         let candidates = match proposal {
             Ok(proposal) => proposal.candidates,
-            Err(error) => return Ok(Preview { proposed: Err(error.to_string()), log: step.log }),
+            Err(error) => return Ok(Preview { proposed: Err(error), step }),
         };
-
-        let (models, mut seen, mut proposed) = (config.model_names(), self.raced.clone(), Vec::new());
+        let (mut seen, mut proposed) = (self.raced.clone(), Vec::new());
         for (spec, reason) in candidates {
-            let built = async { Harness::build(spec.clone()?, registry, Some(&models)).await }.await;
-            let (status, id, spec, problem) = match built {
-                Ok(Harness { id, spec, .. }) => {
+            let (status, id, spec, problem) = match admission.check(spec.clone(), &self.spec).await {
+                Ok(ReadySpec { id, spec, .. }) => {
                     let status = if seen.insert(id.clone()) { Novelty::New } else { Novelty::Duplicate };
                     (status, Some(id), Some(spec), None)
                 }
-                Err(problem) => (Novelty::Invalid, None, spec.ok(), Some(clip(&problem, 500))),
+                Err(problem) => (Novelty::Invalid, None, spec.ok(), Some(problem)),
             };
             proposed.push(Proposed { status, id, reason: clip(&reason, 500), problem, spec });
         }
-        Ok(Preview { proposed: Ok(proposed), log: step.log })
+        Ok(Preview { proposed: Ok(proposed), step })
     }
 }

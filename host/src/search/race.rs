@@ -1,55 +1,56 @@
-//! Generations of challengers, raced on the same tasks with the same seeds, in growing rungs.
+//! Generations of challengers, raced on the same tasks with the same seeds, in growing rounds.
 
-use super::compute;
-use super::field::{BASELINE, Entry, Field, Mark};
+use super::facts::Expense;
+use super::inputs::compute;
 use super::moves::Challenger;
 use super::outcome::{Fate, Searched};
-use crate::error::Result;
-use crate::score::{Standing, Unit, shown_worse};
-use crate::text::seed_of;
+use super::population::{BASELINE, Entry, Observation, Population};
+use harnest_base::error::Result;
+use harnest_base::text::seed_of;
+use harnest_stats::{Standing, Unit, shown_worse};
 use rayon::prelude::*;
 
-const FIRST_RUNG: usize = 8;
+const FIRST_ROUND: usize = 8;
 
-pub async fn search(mut field: Field<'_>) -> Result<Searched> {
-    let config = &field.search.config.search;
-    let given = field.given();
-    let mut within_budget = field.heat(given, 0).await?;
+pub async fn search(mut population: Population<'_>) -> Result<Searched> {
+    let config = &population.search.config.search;
+    let given = population.given();
+    let mut within_budget = population.race(given, 0).await?;
     for generation in 1..=config.generations {
         if !within_budget {
             break;
         }
-        let best = field.ranked(true).await.into_iter().take(config.parents);
-        let parents: Vec<_> = best.map(|standing| field.harness(standing.index).clone()).collect();
-        let heats = field.proposer.heats(&parents, field.tasks, generation, config.width).await?;
-        if heats.is_empty() {
+        let best = population.ranked(true).await.into_iter().take(config.parents);
+        let parents: Vec<_> = best.map(|standing| population.harness(standing.index).clone()).collect();
+        let groups = population.proposer.groups(&parents, population.tasks, generation, config.width).await?;
+        if groups.is_empty() {
             break;
         }
-        for challengers in heats {
-            within_budget = within_budget && field.heat(challengers, generation).await?;
+        for challengers in groups {
+            within_budget = within_budget && population.race(challengers, generation).await?;
         }
     }
     let beats_baseline = |standing: &Standing| standing.index != BASELINE && standing.eligible && standing.gain > 0.0;
-    let finalist = field.ranked(true).await.into_iter().find(beats_baseline).map(|standing| standing.index);
-    Ok(field.conclude(finalist, !within_budget).await)
+    let finalist = population.ranked(true).await.into_iter().find(beats_baseline).map(|standing| standing.index);
+    Ok(population.conclude(finalist, !within_budget).await)
 }
 
 /// 8, 16, 32, ... tasks, and last all of them.
-fn rungs(tasks: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(FIRST_RUNG), |size| Some(size * 2)).take_while(move |&size| size < tasks).chain([tasks])
+fn rounds(tasks: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(FIRST_ROUND), |size| Some(size * 2)).take_while(move |&size| size < tasks).chain([tasks])
 }
 
-impl Field<'_> {
+impl Population<'_> {
     /// Races challengers against the best spec so far. False if the budget ended it.
-    async fn heat(&mut self, challengers: Vec<Challenger>, generation: u32) -> Result<bool> {
+    async fn race(&mut self, challengers: Vec<Challenger>, generation: u32) -> Result<bool> {
         let leader = self.ranked(true).await[0].index;
         let mut racing = self.enter(challengers, generation);
         let (entered, all, mut done) = (racing.clone(), self.task_count(), 0);
-        for size in rungs(all) {
+        for size in rounds(all) {
             if racing.is_empty() {
                 break;
             }
-            if !self.affordable(&format!("{}/{size}", entered[0]), &racing, size - done, leader).await? {
+            if !self.affordable(Expense::Race { first: entered[0], tasks: size }, &racing, size - done, leader).await? {
                 return Ok(false);
             }
             let who = if generation == 0 { "your candidates".into() } else { format!("generation {generation}") };
@@ -78,13 +79,17 @@ impl Field<'_> {
         let entry = &self.entries[index];
         let parent =
             self.entries.iter().find(|other| Some(&other.challenger.harness.id) == entry.challenger.parent.as_ref());
-        let same = |(own, parents): (&Mark, &Mark)| own.work == parents.work && own.reward == parents.reward;
+        let same =
+            |(own, parents): (&Observation, &Observation)| own.work == parents.work && own.reward == parents.reward;
         // The same work can still take less time, as with a shorter timeout.
-        let seconds = |marks: &[Mark]| marks.iter().take(entry.marks.len()).map(|mark| mark.cost.seconds).sum::<f64>();
-        let faster = |parent: &Entry| {
-            self.search.config.unit() == Unit::Seconds && seconds(&entry.marks) < 0.9 * seconds(&parent.marks)
+        let seconds = |observations: &[Observation]| {
+            observations.iter().take(entry.observations.len()).map(|seen| seen.cost.seconds).sum::<f64>()
         };
-        parent.is_some_and(|parent| entry.marks.iter().zip(&parent.marks).all(same) && !faster(parent))
+        let faster = |parent: &Entry| {
+            self.search.config.unit() == Unit::Seconds
+                && seconds(&entry.observations) < 0.9 * seconds(&parent.observations)
+        };
+        parent.is_some_and(|parent| entry.observations.iter().zip(&parent.observations).all(same) && !faster(parent))
     }
 
     async fn shown_worse(&self, racing: &[usize], leader: usize) -> Vec<bool> {
@@ -103,10 +108,10 @@ impl Field<'_> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn rungs_double_and_end_on_all_tasks() {
-        let rungs = |tasks| super::rungs(tasks).collect::<Vec<_>>();
-        assert_eq!(rungs(48), [8, 16, 32, 48]);
-        assert_eq!(rungs(16), [8, 16]);
-        assert_eq!(rungs(5), [5]);
+    fn rounds_double_and_end_on_all_tasks() {
+        let rounds = |tasks| super::rounds(tasks).collect::<Vec<_>>();
+        assert_eq!(rounds(48), [8, 16, 32, 48]);
+        assert_eq!(rounds(16), [8, 16]);
+        assert_eq!(rounds(5), [5]);
     }
 }

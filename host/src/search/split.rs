@@ -1,15 +1,14 @@
 //! Divides the tasks into those that the search sees and those that only the gate does.
 
-use super::gate::Finalist;
-use super::ledger::Ledger;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::score::MIN_FAMILIES;
+use super::ledger::{Ledger, SplitNames, ledger_name};
 use crate::study::Config;
 use crate::task::Task;
-use crate::text::{seed_of, suggest};
+use crate::trial::ReadySpec;
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
+use harnest_base::text::{seed_of, suggest};
+use harnest_stats::MIN_FAMILIES;
 use petgraph::unionfind::UnionFind;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -24,13 +23,23 @@ pub struct Split {
     name: Option<String>,
 }
 
-/// In the order that rungs draw them: one of each family before a second of any.
-pub(super) struct SearchTasks(Vec<Arc<Task>>);
+/// In the order that rounds draw them: one of each family before a second of any.
+pub struct SearchTasks(Vec<Arc<Task>>);
 
 /// Tasks that only a chosen finalist can unlock, so that nothing of theirs can reach a move or the ranking.
 pub(super) struct HeldOut(Vec<Arc<Task>>);
 
+/// The one spec that may meet the held-out tasks. It exists only once the search is over.
+pub(super) struct Finalist(pub Arc<ReadySpec>);
+
 impl SearchTasks {
+    /// Those of `tasks` that a study with this seed and split searched on.
+    pub fn of(tasks: &[Arc<Task>], seed: u64, split: &SplitNames) -> Self {
+        let families = families(tasks, seed);
+        let is_searched = |family: &&Family| family.iter().any(|task| split.search.contains(&task.name));
+        Self(across(&Vec::from_iter(families.iter().filter(is_searched))))
+    }
+
     pub fn tasks(&self) -> &[Arc<Task>] {
         &self.0
     }
@@ -51,12 +60,6 @@ impl HeldOut {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct SplitNames {
-    pub search: BTreeSet<String>,
-    pub holdout: BTreeSet<String>,
-}
-
 type Family = Vec<Arc<Task>>;
 
 impl Split {
@@ -65,7 +68,7 @@ impl Split {
         let name = ledger_name(config);
         let held = match &config.holdout.tasks {
             Some(file) => listed(file, &families)?,
-            None => dealt(&families, config.holdout.share(), &Ledger::read(config)?.split(&name)),
+            None => assigned(&families, config.holdout.share(), &Ledger::read(config)?.split(&name)),
         };
         let side = |wanted: bool| {
             families
@@ -110,10 +113,6 @@ impl Split {
     }
 }
 
-pub(super) fn ledger_name(config: &Config) -> String {
-    format!("seed {}, share {}", config.seed, config.holdout.share())
-}
-
 /// Tasks by family, in an order drawn from the seed. Tasks with identical content are one family.
 fn families(tasks: &[Arc<Task>], seed: u64) -> Vec<Family> {
     let mut related = UnionFind::new(tasks.len());
@@ -137,7 +136,7 @@ fn families(tasks: &[Arc<Task>], seed: u64) -> Vec<Family> {
 }
 
 /// Whether each family is held out. Known tasks keep their side, and new families fill the side that is short.
-fn dealt(families: &[Family], share: f64, known: &SplitNames) -> Vec<bool> {
+fn assigned(families: &[Family], share: f64, known: &SplitNames) -> Vec<bool> {
     let side_of = |family: &Family| {
         let among = |names: &BTreeSet<String>| family.iter().any(|task| names.contains(&task.name));
         if among(&known.search) { Some(false) } else { among(&known.holdout).then_some(true) }
@@ -145,12 +144,12 @@ fn dealt(families: &[Family], share: f64, known: &SplitNames) -> Vec<bool> {
     let sides: Vec<Option<bool>> = families.iter().map(side_of).collect();
     let wanted = (families.len() as f64 * share).round() as usize;
     let mut short = wanted.saturating_sub(sides.iter().filter(|side| **side == Some(true)).count());
-    let mut deal = || {
+    let mut assign = || {
         let held = short > 0;
         short = short.saturating_sub(1);
         held
     };
-    sides.into_iter().map(|side| side.unwrap_or_else(&mut deal)).collect()
+    sides.into_iter().map(|side| side.unwrap_or_else(&mut assign)).collect()
 }
 
 /// Whether each family is held out, by the user's own list.

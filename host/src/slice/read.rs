@@ -3,7 +3,7 @@
 use super::log::Log;
 use super::slicer::{Slice, Slicer};
 use super::trace;
-use crate::error::{Error, Result};
+use harnest_base::error::{Error, Result};
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -65,7 +65,7 @@ impl Reader<'_> {
             if read.map_err(|cause| format!("cannot be read: {cause}"))? == 0 {
                 return Ok(());
             }
-            let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+            let bytes = harnest_base::text::without_bom(&bytes);
             if bytes.trim_ascii().is_empty() {
                 continue;
             }

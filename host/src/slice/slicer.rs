@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 
+/// How many characters a slice has at most, unless more or fewer are asked for.
 pub const DEFAULT_BUDGET: usize = 24_000;
 /// The least holds the note and the longest line.
 pub const BUDGETS: RangeInclusive<usize> = 800..=1_000_000;

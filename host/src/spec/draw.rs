@@ -1,13 +1,18 @@
 //! A spec's graph as text, Mermaid or DOT.
 
-use super::{Graph, NodeSpec, Retry, Spec, Workspace};
-use crate::text::{clip, printable};
+use super::data::{NodeSpec, Retry, Spec, Workspace};
+use super::graph::Graph;
+use harnest_base::text::{clip, printable};
 
+/// How a graph is drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    /// Chains of arrows, then a line for each node
     #[default]
     Text,
+    /// A Mermaid flowchart
     Mermaid,
+    /// Graphviz's language
     Dot,
 }
 

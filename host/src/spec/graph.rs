@@ -1,7 +1,7 @@
 //! A spec's graph, checked: acyclic, connected, and with one final node.
 
-use super::{MAX_NODES, Spec};
-use crate::text::suggest;
+use super::data::{MAX_NODES, Spec};
+use harnest_base::text::suggest;
 use petgraph::algo::{astar, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::BTreeSet;
@@ -68,6 +68,19 @@ impl Graph {
     }
 }
 
+impl Spec {
+    /// The same spec with every edge written out as one pair, and no null settings, which TOML cannot hold.
+    pub(crate) fn normalized(mut self, graph: &Graph) -> Self {
+        self.edges =
+            graph.edges().iter().map(|&(from, to)| format!("{} -> {}", graph.id(from), graph.id(to))).collect();
+        let settings = self.nodes.iter_mut().map(|node| &mut node.with);
+        for with in settings.chain(self.retry.as_mut().map(|retry| &mut retry.with)) {
+            with.retain(|_, value| !value.is_null());
+        }
+        self
+    }
+}
+
 fn checked_ids(spec: &Spec) -> Result<Vec<String>, String> {
     if spec.nodes.is_empty() {
         return Err("the spec has no nodes; add a [[nodes]] table with `id` and `uses`".into());
@@ -77,7 +90,7 @@ fn checked_ids(spec: &Spec) -> Result<Vec<String>, String> {
     }
     let mut ids: Vec<String> = Vec::new();
     for id in spec.nodes.iter().map(|node| &node.id) {
-        if !crate::text::is_plain_name(id) {
+        if !harnest_base::text::is_plain_name(id) {
             return Err(format!("the node id `{id}` must be 1 to 64 letters, digits, `-` or `_`"));
         }
         if ids.contains(id) {

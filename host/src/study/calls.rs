@@ -5,9 +5,9 @@
 
 use super::db::Db;
 use super::rows::{compact, json_bytes, parse};
-use crate::error::Result;
-use crate::model::{Call, CallStore, Reply, Spent};
 use async_trait::async_trait;
+use harnest_base::error::Result;
+use harnest_gateway::{Call, CallStore, Reply, Spent};
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -88,9 +88,15 @@ impl Db {
             let write = |file: &mut dyn Write| {
                 let unwritten = |cause| rusqlite::Error::ToSqlConversionFailure(Box::new(cause));
                 let line = |json: &[u8]| file.write_all(json).and_then(|()| file.write_all(b"\n")).map_err(unwritten);
-                each_call(db, line).map_err(std::io::Error::other)
+                // A failed write keeps its kind, by which a full disk is told.
+                each_call(db, line).map_err(|cause| match cause {
+                    rusqlite::Error::ToSqlConversionFailure(inner) => {
+                        inner.downcast().map_or_else(std::io::Error::other, |unwritten| *unwritten)
+                    }
+                    other => std::io::Error::other(other),
+                })
             };
-            Ok(crate::files::write_whole_with(&path, write))
+            Ok(harnest_base::files::write_whole_with(&path, write))
         })
         .await?
     }

@@ -1,23 +1,12 @@
 //! The components that a study ran, built-ins too. It holds them, so that no later release or rebuild can change it.
 
+use super::component_rows::insert;
 use super::db::Db;
 use super::migrate;
-use super::rows::{compress, decompress};
-use crate::error::Result;
+use super::rows::decompress;
 use crate::plugin::{Binary, Registry};
-use rusqlite::{Connection, Row, params};
-
-pub(super) const TABLE: &str = "components (
-    digest TEXT, built_in INTEGER, name TEXT NOT NULL, zstd BLOB NOT NULL, PRIMARY KEY (digest, built_in))";
-
-pub(super) fn insert(db: &Connection, binary: &Binary) -> rusqlite::Result<()> {
-    let Binary { digest, built_in, name, bytes } = binary;
-    if db.prepare("SELECT 1 FROM components WHERE digest = ?1 AND built_in = ?2")?.exists(params![digest, built_in])? {
-        return Ok(());
-    }
-    let values = params![digest, built_in, name, compress(bytes, &[])];
-    db.execute("INSERT INTO components VALUES (?1, ?2, ?3, ?4)", values).map(drop)
-}
+use harnest_base::error::Result;
+use rusqlite::Row;
 
 impl Db {
     /// Makes the study hold the components of `registry`, and no others.

@@ -1,14 +1,15 @@
 //! `harnest.toml`: its keys, their defaults, and the rules between them.
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::model::{Budget, ModelConfig};
+use super::replay::Replay;
 use crate::plugin::{PluginConfig, resolve_path};
 use crate::review::ReviewConfig;
-use crate::sandbox::Placement;
-use crate::score::{Objective, Rules, Unit};
 use crate::spec::Settings;
 use crate::task::{Access, Selection};
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
+use harnest_gateway::{Budget, ModelConfig};
+use harnest_sandbox::Placement;
+use harnest_stats::{Objective, Rules, Unit};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ pub struct Config {
     pub file: PathBuf,
     /// Set by `harnest replay`.
     #[serde(skip)]
-    pub replay: Option<super::Replay>,
+    pub replay: Option<Replay>,
     pub harness: Option<PathBuf>,
     pub tasks: Option<PathBuf>,
     /// Which of those tasks to use.
@@ -167,7 +168,12 @@ impl HoldoutConfig {
 impl Config {
     /// Reads the file, and makes its paths relative to where we run.
     pub fn read(file: &Path) -> Result<Self> {
-        let mut config = Self { file: file.into(), ..files::read_toml(file)? };
+        Self::parse(file, &files::read_text(file, files::MAX_DOCUMENT_BYTES)?)
+    }
+
+    /// As [`Self::read`], for the text that `file` would hold.
+    pub fn parse(file: &Path, text: &str) -> Result<Self> {
+        let mut config = Self { file: file.into(), ..files::parse_toml(file, text)? };
         let base = file.parent().unwrap_or(Path::new(""));
         let paths = [&mut config.harness, &mut config.tasks, &mut config.reuse, &mut config.holdout.tasks];
         for path in paths.into_iter().flatten().chain(&mut config.search.candidates) {
@@ -200,7 +206,7 @@ impl Config {
             pass_env: self.pass_env.clone(),
             trusted: self.trusted_tasks.clone(),
             fence: self.replay.and_then(|_| self.dir().canonicalize().ok()),
-            only_reads: self.replay == Some(super::Replay::Stored),
+            only_reads: self.replay == Some(Replay::Stored),
             only_lists: false,
         }
     }
@@ -250,7 +256,7 @@ impl Config {
             model.validate().map_err(|problem| self.problem(format!("[models.{name}]: {problem}")))?;
         }
         // A value put here by mistake must not be repeated.
-        if let Some(at) = self.pass_env.iter().position(|name| !crate::model::is_variable_name(name)) {
+        if let Some(at) = self.pass_env.iter().position(|name| !harnest_gateway::is_variable_name(name)) {
             return Err(self
                 .problem(format!("entry {} of `pass_env` must be a variable's name, such as \"JUDGE_KEY\"", at + 1)));
         }

@@ -1,14 +1,16 @@
 //! `study.db`, the only truth of a study. Each call, run and trial is committed as it finishes.
 
 use super::rows::{compact, from_json, to_json};
-use super::{components, migrate};
-use crate::error::{Error, Result};
+use super::{component_rows, migrate};
 use crate::flow::Run;
 use crate::trial::Trial;
+use harnest_base::error::{Error, Result};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::borrow::Cow;
 use std::fs::File;
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -43,6 +45,22 @@ pub struct TrialKey {
 impl std::fmt::Display for TrialKey {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}/{}/{}/{}", self.candidate, self.phase, self.task, self.repeat)
+    }
+}
+
+/// The name under which a study holds a `T` that is neither a call nor a trial: its config, its split, a decision.
+pub struct Fact<T> {
+    name: Cow<'static, str>,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T> Fact<T> {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name: Cow::Borrowed(name), value: PhantomData }
+    }
+
+    pub fn named(name: String) -> Self {
+        Self { name: Cow::Owned(name), value: PhantomData }
     }
 }
 
@@ -135,12 +153,15 @@ impl Db {
         }
         if write {
             let schema = if format == 0 {
-                format!("BEGIN; {SCHEMA} CREATE TABLE {}; PRAGMA user_version = {FORMAT}; COMMIT;", components::TABLE)
+                format!(
+                    "BEGIN; {SCHEMA} CREATE TABLE {}; PRAGMA user_version = {FORMAT}; COMMIT;",
+                    component_rows::TABLE
+                )
             } else {
                 String::new()
             };
             let setup = format!("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {schema}");
-            connection.execute_batch(&setup).map_err(|cause| Error::io(&path, cause))?;
+            connection.execute_batch(&setup).map_err(|cause| failure(&path, cause))?;
         }
         Ok(Self(Arc::new(Shared { path, connection: Mutex::new(connection), _lock: lock })))
     }
@@ -163,17 +184,22 @@ impl Db {
         let shared = self.0.clone();
         let result =
             tokio::task::spawn_blocking(move || work(&shared.connection.lock().expect("no holder panics"))).await;
-        result.map_err(|cause| Error::io(&self.0.path, cause))?.map_err(|cause| Error::io(&self.0.path, cause))
+        result.map_err(|cause| Error::at(&self.0.path, cause))?.map_err(|cause| failure(&self.0.path, cause))
     }
 
-    /// A named piece of the study that is not a call or a trial: its config, its split, a decision.
-    pub async fn fact<T: DeserializeOwned + Send + 'static>(&self, name: &str) -> Result<Option<T>> {
-        let name = name.to_owned();
-        self.with(move |db| db.query_row("SELECT value FROM facts WHERE name = ?1", [name], from_json).optional()).await
+    pub async fn fact<T: DeserializeOwned + Send + 'static>(&self, fact: Fact<T>) -> Result<Option<T>> {
+        let sql = "SELECT value FROM facts WHERE name = ?1";
+        self.with(move |db| db.query_row(sql, [&*fact.name], from_json).optional()).await
     }
 
-    pub async fn set_fact(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let values = [name.to_owned(), to_json(value)];
+    /// For a fact that every study has.
+    pub async fn required_fact<T: DeserializeOwned + Send + 'static>(&self, fact: Fact<T>) -> Result<T> {
+        let lacking = Error::Failed(format!("the study has no record of its {}", fact.name));
+        self.fact(fact).await?.ok_or(lacking)
+    }
+
+    pub async fn set_fact<T: Serialize>(&self, fact: Fact<T>, value: &T) -> Result<()> {
+        let values = [fact.name.into_owned(), to_json(value)];
         self.with(move |db| db.execute("INSERT OR REPLACE INTO facts VALUES (?1, ?2)", values).map(drop)).await
     }
 
@@ -216,6 +242,13 @@ impl Db {
             insert.execute(params![key.candidate, key.phase, key.task, key.repeat, attempt, json]).map(drop)
         })
         .await
+    }
+}
+
+fn failure(path: &Path, cause: rusqlite::Error) -> Error {
+    match cause.sqlite_error_code() {
+        Some(rusqlite::ErrorCode::DiskFull) => Error::disk_full(path, cause),
+        _ => Error::at(path, cause),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::config::Config;
 use crate::plugin::Registry;
 use crate::task::Task;
-use crate::text::digest;
+use harnest_base::text::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,6 +1,6 @@
 //! Opens format 1, whose studies and bundles named their components and did not hold them.
 
-use super::components::{self, TABLE};
+use super::component_rows::{self, TABLE};
 use crate::flow::Run;
 use crate::plugin::{Binary, MAX_COMPONENT_BYTES, component_file};
 use rusqlite::{Connection, OptionalExtension};
@@ -39,10 +39,10 @@ pub(super) fn add_components(db: &Connection, schema: &str) -> rusqlite::Result<
     // The user's own, where they are still what the study ran.
     let own = known.unwrap_or_default().into_iter().filter_map(|(uses, digest)| {
         let file = component_file(&uses)?;
-        let bytes = crate::files::read_bytes(Path::new(file), MAX_COMPONENT_BYTES).ok()?;
+        let bytes = harnest_base::files::read_bytes(Path::new(file), MAX_COMPONENT_BYTES).ok()?;
         Some(Binary::own(file, bytes)).filter(|binary| binary.digest == digest)
     });
-    format_1_built_ins().into_iter().chain(own).try_for_each(|binary| components::insert(db, &binary))
+    format_1_built_ins().into_iter().chain(own).try_for_each(|binary| component_rows::insert(db, &binary))
 }
 
 /// Rewrites the study in `dir` as format 2, beside a copy of what it was.

@@ -1,22 +1,27 @@
 //! A study: its settings, and the database that holds every call and trial as soon as it finishes.
 
+mod batch;
 mod calls;
+mod component_rows;
 mod components;
 mod config;
 mod db;
+pub mod facts;
 mod identity;
-mod lab;
+mod loading;
 mod migrate;
-mod project;
+mod open;
 mod replay;
+mod request;
 mod rows;
 mod scan;
 
 pub use calls::CallTotals;
 pub use config::{CONFIG_FILE, Config, Strategy};
-pub use db::{DB_FILE, Db, TrialKey};
+pub use db::{DB_FILE, Db, Fact, TrialKey};
 pub use identity::Identity;
-pub use lab::{Job, Lab, LabSetup, Observer, Phase};
+pub use loading::{build_harness, load_extractors, load_harness, load_moves, open_models, open_sandboxes};
 pub use migrate::{FORMAT_1_AGENT, ORIGINAL_FILE, format_1_built_ins, has_format_1_agent};
-pub use project::{build_harness, load_harness, load_moves};
+pub use open::{Study, StudySetup};
 pub use replay::Replay;
+pub use request::TrialRequest;

@@ -2,24 +2,18 @@
 
 use super::db::{Db, TrialKey};
 use super::rows::from_json;
-use super::{Config, Phase};
-use crate::error::{Error, Result};
+use crate::events::Phase;
 use crate::flow::Run;
-use crate::model::Call;
-use crate::plugin::Registry;
 use crate::trial::Trial;
+use harnest_base::error::Result;
+use harnest_gateway::Call;
 use rusqlite::Row;
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 
 impl Db {
-    /// A fact that every study has.
-    pub async fn required_fact<T: DeserializeOwned + Send + 'static>(&self, name: &str) -> Result<T> {
-        self.fact(name).await?.ok_or_else(|| Error::Failed(format!("the study has no record of its {name}")))
-    }
-
-    /// The facts whose names start with `prefix`, by name.
-    pub async fn facts_under<T: DeserializeOwned + Send + 'static>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
+    /// The facts whose names start with `prefix`, by name, to be copied as they are.
+    pub async fn facts_under(&self, prefix: &str) -> Result<Vec<(String, serde_json::Value)>> {
         let (pattern, sql) = (format!("{prefix}*"), "SELECT value, name FROM facts WHERE name GLOB ?1 ORDER BY name");
         self.with(move |db| db.prepare(sql)?.query_map([pattern], labelled)?.collect()).await
     }
@@ -44,8 +38,8 @@ impl Db {
     /// A trial's runs; and by key, their model calls with those that their requests refer to.
     pub async fn trace(&self, key: &TrialKey) -> Result<(Vec<Run>, BTreeMap<String, Call>)> {
         let (runs, mut calls) = (self.runs(key).await?, BTreeMap::new());
-        for traced in runs.iter().flat_map(|run| run.trace.iter().chain(&run.policy)).flat_map(|step| &step.calls) {
-            let mut next = Some(traced.key.clone());
+        for traced in Vec::from_iter(runs.iter().flat_map(Run::call_keys)) {
+            let mut next = Some(traced.to_owned());
             while let Some(key) = next.take().filter(|key| !calls.contains_key(key)) {
                 let Some(call) = self.call(&key).await? else { break };
                 next = call.packed.after.clone();
@@ -67,20 +61,6 @@ impl Db {
             Ok(total)
         })
         .await
-    }
-
-    /// Stores what a report and a bundle need of the project, since they load none of it.
-    pub(super) async fn describe_project(&self, config: &Config, registry: &Registry) -> Result<()> {
-        let plugins = registry.all().iter().map(|plugin| (&plugin.uses, &plugin.description));
-        self.set_fact("descriptions", &plugins.collect::<BTreeMap<_, _>>()).await?;
-        let tasks = config.tasks.clone().and_then(|tasks| {
-            if crate::task::is_remote(&tasks) {
-                Some(crate::task::without_password(&tasks))
-            } else {
-                std::path::absolute(tasks).ok()
-            }
-        });
-        self.set_fact("tasks", &tasks.as_deref().map(std::path::Path::to_string_lossy)).await
     }
 }
 

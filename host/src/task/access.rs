@@ -1,9 +1,9 @@
 //! What a task asks of the host, and what the config lets it have.
 
 use super::compose;
-use crate::container::HostVariables;
-use crate::error::Result;
-use crate::files::read_toml;
+use harnest_base::error::Result;
+use harnest_base::files::read_toml;
+use harnest_sandbox::container::HostVariables;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! `artifacts` and `[[verifier.collect]]` in `task.toml`: what a verifier is given, and the commands that prepare it.
 
 use super::config::{Seconds, User};
-use crate::container::{ARTIFACTS, Artifact, Hook};
+use harnest_sandbox::container::{ARTIFACTS, Artifact, Hook};
 use serde::Deserialize;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;

@@ -4,8 +4,8 @@
 
 use super::access::Reach;
 use super::variables::{self, after_variable};
-use crate::container::{LOG_MOUNTS, is_needed_by_docker};
-use crate::files::{MAX_DOCUMENT_BYTES, read_text};
+use harnest_base::files::{MAX_DOCUMENT_BYTES, read_text};
+use harnest_sandbox::container::{LOG_MOUNTS, is_needed_by_docker};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -76,7 +76,7 @@ fn text(value: &Value) -> String {
 }
 
 fn allow_if(is_harmless: bool, key: &str, value: &Value) -> Vetted {
-    if is_harmless { Ok(()) } else { Err(format!("asks for `{key}: {}`", crate::text::clip(&text(value), 80))) }
+    if is_harmless { Ok(()) } else { Err(format!("asks for `{key}: {}`", harnest_base::text::clip(&text(value), 80))) }
 }
 
 /// Without tags such as `!reset`, and with every key as text.

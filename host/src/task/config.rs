@@ -2,7 +2,7 @@
 
 use super::access::{Access, template};
 use super::artifacts::Collect;
-use crate::container::{Compose, Container, Healthcheck};
+use harnest_sandbox::container::{Compose, Container, Healthcheck};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use std::collections::BTreeMap;

@@ -1,7 +1,7 @@
 //! Reads a task's folders into memory, within a limit, and digests them.
 
-use crate::error::{Error, Result};
-use crate::text;
+use harnest_base::error::{Error, Result};
+use harnest_base::text;
 use ignore::gitignore::Gitignore;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
 
 /// Takes out of a script the byte order mark and the CRLF line ends that would stop it. Data is left alone.
 fn mend_script(path: &Path, bytes: &mut Vec<u8>) {
-    let body = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let body = text::without_bom(bytes);
     if body.starts_with(b"#!") || path.extension().is_some_and(|extension| extension == "sh") {
         let kept = body.iter().enumerate().filter(|(at, _)| !body[*at..].starts_with(b"\r\n"));
         *bytes = kept.map(|(_, byte)| *byte).collect();

@@ -17,11 +17,11 @@ pub use access::Access;
 pub use folder::{Content, File};
 pub use source::{Selection, is_remote, without_password};
 
-use crate::container::{Container, HostVariables, Separate};
-use crate::error::{Error, Result};
-use crate::files::{MAX_DOCUMENT_BYTES, read_text, read_toml};
-use crate::secrets::Secrets;
 use config::{Config, EnvProblem};
+use harnest_base::error::{Error, Result};
+use harnest_base::files::{MAX_DOCUMENT_BYTES, read_text, read_toml};
+use harnest_base::secrets::Secrets;
+use harnest_sandbox::container::{Container, HostVariables, Separate};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -3,9 +3,9 @@
 use super::config::Seconds;
 use super::folder::{self, Content, File, Reader};
 use super::{Grading, Part, SOLUTION_SCRIPT, SetAside, Task, without_canary};
-use crate::container::{Compose, Container, HostVariables};
-use crate::error::{Error, Result};
-use crate::files::{MAX_DOCUMENT_BYTES, read_text};
+use harnest_base::error::{Error, Result};
+use harnest_base::files::{MAX_DOCUMENT_BYTES, read_text};
+use harnest_sandbox::container::{Compose, Container, HostVariables};
 use serde::Deserialize;
 use std::path::Path;
 use std::sync::Arc;

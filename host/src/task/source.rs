@@ -1,34 +1,32 @@
 //! Where a task set comes from, and which of its tasks are wanted.
 
 use super::Task;
-use crate::error::{Error, Result};
 use crate::git::git;
-use crate::scratch::Scratch;
-use crate::text::{digest, suggest};
 use globset::GlobBuilder;
+use harnest_base::error::{Error, Result};
+use harnest_base::scratch::Scratch;
+use harnest_base::text::{digest, suggest};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-/// `[select]` in the config, and its flags. An empty list allows any value.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+/// Which tasks of a set to use, as under `[select]` in the config. An empty list allows any value.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 #[serde(default, deny_unknown_fields)]
 pub struct Selection {
-    /// Only the tasks with this name, in which * stands for anything; may be repeated
-    #[arg(long = "task", value_name = "NAME", value_delimiter = ',')]
+    /// Only the tasks with these names, in which `*` stands for anything.
     pub names: Vec<String>,
-    /// Only the tasks of this category; may be repeated
-    #[arg(long = "category", value_name = "NAME", value_delimiter = ',')]
+    /// Only the tasks of these categories.
     pub categories: Vec<String>,
-    /// Only the tasks of this difficulty; may be repeated
-    #[arg(long = "difficulty", value_name = "NAME", value_delimiter = ',')]
+    /// Only the tasks of these difficulties.
     pub difficulties: Vec<String>,
 }
 
 impl Selection {
     /// Each list of `flags` that is not empty replaces this one's.
-    pub fn overridden_by(self, flags: &Self) -> Self {
+    pub(crate) fn overridden_by(self, flags: &Self) -> Self {
         let pick = |own, flag: &Vec<String>| if flag.is_empty() { own } else { flag.clone() };
         Self {
             names: pick(self.names, &flags.names),
@@ -99,8 +97,8 @@ pub(super) fn checkout(source: &Path) -> Result<(PathBuf, PathBuf)> {
     if !Path::new(folder).components().all(|part| matches!(part, Component::Normal(_))) {
         return Err(Error::Input(format!("`{folder}` must be a folder inside the repository")));
     }
-    let cache =
-        crate::files::cache_dir().ok_or_else(|| Error::Failed("there is no cache folder; set HARNEST_CACHE".into()))?;
+    let cache = harnest_base::files::cache_dir()
+        .ok_or_else(|| Error::Failed("there is no cache folder; set HARNEST_CACHE".into()))?;
     let (all, revision) = (cache.join("tasks"), if revision.is_empty() { "HEAD" } else { revision });
     let dir = all.join(&digest(format!("{url}#{revision}"))[..16]);
     if !dir.exists() {

@@ -1,20 +1,20 @@
 //! The retry loop: run the graph, read its signals, ask the policy, and at the end call the verifier.
 
-use super::handoff::{Desk, Handoff};
-use super::harness::{Harness, Loop};
+use super::handoff::{Handoff, HandoffSetup};
 use super::outcome::{Status, Trial};
-use super::parking::Seat;
-use super::{environment, verifier};
-use crate::error::{Error, Result};
-use crate::flow::{Caps, Context, Finished, Halt, Input, Output, Run, Scope, Script, Sink};
-use crate::model::Models;
+use super::ready::{Loop, ReadySpec};
+use super::slots::Slot;
+use super::{environment, signals, verifier};
+use crate::flow::{Context, Finished, Halt, Input, Output, Run, Scope, Script, Sink};
 use crate::plugin::Configured;
-use crate::sandbox::{Entry, Sandbox, SandboxError, Sandboxes};
-use crate::score::{Cost, Unit};
 use crate::spec::Workspace;
 use crate::task::{Grading, Task};
-use crate::text::digest;
 use crate::workspace::{self, Contents, Record};
+use harnest_base::error::{Error, Result};
+use harnest_base::text::digest;
+use harnest_gateway::Models;
+use harnest_sandbox::{Entry, Sandbox, SandboxError, Sandboxes};
+use harnest_stats::{Cost, Unit};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -26,8 +26,8 @@ const MAX_ROUNDS: u32 = 100;
 /// A handoff is saved between attempts, once this many model calls have been made since the last.
 const CHECKPOINT_STEPS: usize = 20;
 
-/// What all trials of a study share.
-pub struct Rig {
+/// Runs trials, with all that the trials of a study share.
+pub struct TrialRunner {
     pub models: Arc<Models>,
     pub sandboxes: Sandboxes,
     pub extractors: Vec<Configured>,
@@ -36,21 +36,30 @@ pub struct Rig {
 }
 
 pub struct Plan {
-    pub harness: Arc<Harness>,
+    pub harness: Arc<ReadySpec>,
     pub task: Arc<Task>,
     pub repeat: u32,
     pub seed: u64,
     /// For the control: start over, blind, until a run is accepted or the trial has cost this much.
     pub start_over_until: Option<f64>,
-    pub desk: Option<Arc<Desk>>,
-    pub seat: Option<Seat>,
+    pub handoff_setup: Option<Arc<HandoffSetup>>,
+    pub slot: Option<Slot>,
     /// In a replay, the calls that its agents made.
     pub scripts: Vec<Script>,
 }
 
 impl Plan {
-    pub fn new(harness: Arc<Harness>, task: Arc<Task>, repeat: u32, seed: u64) -> Self {
-        Self { harness, task, repeat, seed, start_over_until: None, desk: None, seat: None, scripts: Vec::new() }
+    pub fn new(harness: Arc<ReadySpec>, task: Arc<Task>, repeat: u32, seed: u64) -> Self {
+        Self {
+            harness,
+            task,
+            repeat,
+            seed,
+            start_over_until: None,
+            handoff_setup: None,
+            slot: None,
+            scripts: Vec::new(),
+        }
     }
 
     pub fn blank_trial(&self) -> Trial {
@@ -72,7 +81,7 @@ impl Plan {
     }
 }
 
-impl Rig {
+impl TrialRunner {
     /// Fails only where no later trial could do better.
     pub async fn run(&self, plan: &Plan, sink: &dyn Sink) -> Result<Trial> {
         let mut tries = 0;
@@ -82,7 +91,7 @@ impl Rig {
             match attempts.run().await {
                 Ok(()) => return Ok(attempts.trial),
                 Err(Halt::Fatal(cause)) => return Err(Error::Failed(cause)),
-                Err(_) if tries < TRIES => {}
+                Err(_) if tries < TRIES => tracing::info!(task = ?plan.task.name, "trying a trial again after a fault"),
                 Err(fault) => {
                     return Ok(Trial { status: Status::Missing, note: Some(fault.to_string()), ..attempts.trial });
                 }
@@ -110,7 +119,7 @@ struct Resume {
 }
 
 struct Attempts<'a> {
-    rig: &'a Rig,
+    runner: &'a TrialRunner,
     plan: &'a Plan,
     sink: &'a dyn Sink,
     context: Arc<Context>,
@@ -121,13 +130,12 @@ struct Attempts<'a> {
 }
 
 impl<'a> Attempts<'a> {
-    fn new(rig: &'a Rig, plan: &'a Plan, sink: &'a dyn Sink) -> Self {
-        let (seconds, container) = (plan.task.agent_timeout.map(|timeout| timeout.as_secs_f64()), &plan.task.container);
-        let caps = Caps { seconds, usd: rig.trial_usd, online: container.online && !container.portable };
-        let context = Context::new(rig.models.clone(), plan.seed, rig.unit, caps);
+    fn new(runner: &'a TrialRunner, plan: &'a Plan, sink: &'a dyn Sink) -> Self {
+        let caps = environment::caps(&plan.task, runner.trial_usd);
+        let context = Context::new(runner.models.clone(), plan.seed, runner.unit, caps);
         context.begin(&plan.task.name, plan.task.secrets(), &plan.scripts);
         Self {
-            rig,
+            runner,
             plan,
             sink,
             context,
@@ -141,7 +149,7 @@ impl<'a> Attempts<'a> {
         let mut sandbox = self.round().await?;
         for _ in 1..MAX_ROUNDS {
             let affordable =
-                self.plan.start_over_until.is_some_and(|cost| self.trial.cost.in_unit(self.rig.unit) < cost);
+                self.plan.start_over_until.is_some_and(|cost| self.trial.cost.in_unit(self.runner.unit) < cost);
             if self.trial.accepted || !affordable || matches!(self.trial.status, Status::Timeout | Status::OverBudget) {
                 break;
             }
@@ -168,18 +176,19 @@ impl<'a> Attempts<'a> {
     }
 
     async fn new_sandbox(&self, reached: Option<Vec<Entry>>) -> Result<Arc<dyn Sandbox>, Halt> {
-        let Plan { harness, task, desk, .. } = self.plan;
-        let workspace = desk.as_ref().and_then(|desk| desk.workspace.as_ref());
-        let started = environment::start_for(harness, &self.rig.sandboxes, task, workspace, reached).await;
+        let Plan { harness, task, handoff_setup, .. } = self.plan;
+        let workspace = handoff_setup.as_ref().and_then(|handoff_setup| handoff_setup.workspace.as_ref());
+        let started =
+            environment::start_for(harness.installs(), &self.runner.sandboxes, task, workspace, reached).await;
         started.map_err(|error| Halt::Missing(error.to_string()))
     }
 
     /// A new workspace, or the one that a handoff left, with the state that goes with it.
     async fn begin(&mut self) -> Result<Arc<dyn Sandbox>, Halt> {
-        let Plan { task, desk, .. } = self.plan;
+        let Plan { task, handoff_setup, .. } = self.plan;
         self.input = Input { instruction: task.instruction.clone(), check: task.check.clone(), ..Input::default() };
         self.policy_state = "null".into();
-        let (handoff, reached) = desk.as_ref().and_then(|desk| desk.resumes.clone()).unzip();
+        let (handoff, reached) = handoff_setup.as_ref().and_then(|handoff_setup| handoff_setup.resumes.clone()).unzip();
         let sandbox = self.new_sandbox(reached).await?;
         if let Some(handoff) = handoff {
             self.context.restore(handoff.node_state);
@@ -198,13 +207,13 @@ impl<'a> Attempts<'a> {
             self.trial.attempts += 1;
             self.input.attempt = self.trial.attempts;
             let Finished { mut run, sandbox: ended_in, halt } =
-                harness.flow.run(&self.context, &self.input, sandbox).await?;
-            sandbox = ended_in;
-            self.extract(&mut run, previous.as_ref()).await;
+                harness.flow.run(&self.context, &self.input, Some(sandbox)).await?;
+            sandbox = ended_in.expect("a run that has a sandbox ends in one");
+            signals::extract(&self.runner.extractors, &mut run, previous.as_ref()).await;
 
             // The policy is asked after the last attempt too, and after a halt with no handoff yet, for its handoff.
             let asks = !run.accepted && (halt.is_none() || self.trial.handoff.is_none());
-            self.take_stock(&run, halt.as_ref());
+            self.note_ending(&run, halt.as_ref());
             let retry = harness.retry.as_ref().filter(|_| asks);
             let wanted = match retry {
                 Some(retry) => self.decide(retry, &mut run).await?,
@@ -226,9 +235,9 @@ impl<'a> Attempts<'a> {
                 self.save(&*sandbox, false).await?;
                 unsaved = 0;
             }
-            match (wanted, &self.plan.seat) {
+            match (wanted, &self.plan.slot) {
                 (Wanted::Retry, _) => {}
-                (_, Some(seat)) if parks && seat.park().await => {}
+                (_, Some(slot)) if parks && slot.park().await => {}
                 _ => return Ok(sandbox),
             }
             if retry.workspace == Workspace::Reset {
@@ -238,9 +247,9 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    /// Leaves on the desk, if there is one, a handoff with a question for a person, and at the end the work on a user's folder.
+    /// Where the plan keeps handoffs, saves one that has a question for a person, and at the end the work on a user's folder.
     async fn save(&mut self, sandbox: &dyn Sandbox, is_last: bool) -> Result<(), Halt> {
-        let Some(desk) = &self.plan.desk else { return Ok(()) };
+        let Some(handoff_setup) = &self.plan.handoff_setup else { return Ok(()) };
         let handoff =
             self.trial.handoff.clone().filter(|handoff| handoff.get("question").is_some()).map(|handoff| Handoff {
                 handoff,
@@ -251,8 +260,8 @@ impl<'a> Attempts<'a> {
                 node_state: self.context.node_state(),
                 ..Handoff::default()
             });
-        let keeps_work = desk.workspace.as_ref().filter(|_| is_last);
-        let read = match &desk.workspace {
+        let keeps_work = handoff_setup.workspace.as_ref().filter(|_| is_last);
+        let read = match &handoff_setup.workspace {
             _ if handoff.is_none() && keeps_work.is_none() => Ok(Contents::default()),
             Some(workspace) => workspace.read_back(sandbox).await,
             None => sandbox.save(&[]).await.map(|files| Contents { files, ..Contents::default() }),
@@ -270,27 +279,13 @@ impl<'a> Attempts<'a> {
             }
         };
         let keep = |workspace: &Arc<workspace::Workspace>| {
-            Record::write(&desk.file.with_file_name(""), &workspace.dir, &contents, self.trial.accepted)
+            Record::write(&handoff_setup.file.with_file_name(""), &workspace.dir, &contents, self.trial.accepted)
         };
-        let written = desk.write(handoff, &contents.files).and_then(|()| keeps_work.map_or(Ok(()), keep));
+        let written = handoff_setup.write(handoff, &contents.files).and_then(|()| keeps_work.map_or(Ok(()), keep));
         written.map_err(|error| Halt::Fatal(error.to_string()))
     }
 
-    /// An extractor that fails leaves a note, and changes nothing else.
-    async fn extract(&self, run: &mut Run, previous: Option<&Run>) {
-        let (mut signals, mut notes) = (Vec::new(), Vec::new());
-        for extractor in &self.rig.extractors {
-            let called = extractor.extract(run, previous).await;
-            notes.extend(called.log.iter().map(|line| format!("{}: {line}", extractor.plugin.description.name)));
-            match called.result {
-                Ok(found) => signals.extend(found),
-                Err(error) => notes.push(error.to_string()),
-            }
-        }
-        (run.signals, run.notes) = (signals.into_iter().collect(), notes);
-    }
-
-    fn take_stock(&mut self, run: &Run, halt: Option<&Halt>) {
+    fn note_ending(&mut self, run: &Run, halt: Option<&Halt>) {
         self.trial.accepted = run.accepted;
         if run.accepted {
             self.trial.handoff = None;

@@ -1,10 +1,11 @@
 //! Joins tasks to sandboxes: starts a task's environment, and runs its reference solution there.
 
-use super::Harness;
 use super::guarded::Guarded;
-use crate::sandbox::{Blueprint, Entry, Executed, Kind, Sandbox, SandboxError, Sandboxes, Script};
+use crate::flow::Caps;
 use crate::task::{Content, Part, SOLUTION_SCRIPT, Task};
 use crate::workspace::Workspace;
+use harnest_sandbox::{Blueprint, Entry, Executed, Kind, Sandbox, SandboxError, Sandboxes, Script};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,23 +13,26 @@ use std::time::Duration;
 /// For a solution whose task gives the agent no timeout.
 const SOLUTION_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// What bounds a trial of `task` that may spend `usd`.
+pub fn caps(task: &Task, usd: Option<f64>) -> Caps {
+    let seconds = task.agent_timeout.map(|timeout| timeout.as_secs_f64());
+    Caps { seconds, usd, online: task.container.online && !task.container.portable }
+}
+
 /// A new sandbox that holds the task's first files, and neither its tests nor its solution.
 pub async fn start(sandboxes: &Sandboxes, task: &Task) -> Result<Arc<dyn Sandbox>, SandboxError> {
     guarded(sandboxes, task, blueprint(sandboxes, task), None).await
 }
 
-/// As [`start`], with a place for each agent that `harness` may install, and for no other. For work on a user's folder,
+/// As [`start`], with a place for what each of `installs` installs, and for nothing else. For work on a user's folder,
 /// it holds a copy of that. `reached` are the files that an earlier run left.
 pub async fn start_for(
-    harness: &Harness,
+    installs: BTreeSet<String>,
     sandboxes: &Sandboxes,
     task: &Task,
     workspace: Option<&Arc<Workspace>>,
     reached: Option<Vec<Entry>>,
 ) -> Result<Arc<dyn Sandbox>, SandboxError> {
-    let given = harness.nodes.iter().filter_map(|node| node.settings.get("install"));
-    let tuned = harness.spec.nodes.iter().filter_map(|node| node.tune.get("install")).flatten();
-    let installs = given.chain(tuned).filter_map(|command| Some(command.as_str()?.to_owned())).collect();
     let blueprint = Blueprint { installs, ..blueprint(sandboxes, task) };
     let Some(workspace) = workspace else {
         let sandbox = guarded(sandboxes, task, blueprint, None).await?;

@@ -1,10 +1,10 @@
 //! A sandbox whose answers hold none of its task's secrets, and whose diff of a user's folder holds nothing ignored.
 
-use crate::sandbox::{self, Entry, Executed, Graded, Listener, Sandbox, SandboxError, Script};
-use crate::secrets::Secrets;
 use crate::workspace::Workspace;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
+use harnest_base::secrets::Secrets;
+use harnest_sandbox::{Entry, Executed, Graded, Listener, Sandbox, SandboxError, Script};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,7 +49,9 @@ impl Sandbox for Guarded {
 
     async fn diff(&self) -> Result<String, SandboxError> {
         let diff = match &self.workspace {
-            Some(workspace) => sandbox::diff(workspace.files.clone(), workspace.read_back(self).await?.files).await,
+            Some(workspace) => {
+                harnest_sandbox::diff(workspace.files.clone(), workspace.read_back(self).await?.files).await
+            }
             None => self.inner.diff().await,
         };
         diff.map(|diff| self.secrets.hide(diff))

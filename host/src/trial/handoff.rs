@@ -1,11 +1,11 @@
 //! All that an unsolved trial needs to go on in another process: a JSON file, and its workspace in a tar file beside it.
 
-use crate::error::{Error, Result};
-use crate::files;
 use crate::flow::NodeState;
-use crate::sandbox::Entry;
 use crate::spec::Settings;
 use crate::workspace::{Workspace, read_files, write_files};
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
+use harnest_sandbox::Entry;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub struct Handoff {
 
 /// Where a trial leaves its handoff, and what it starts from.
 #[derive(Default)]
-pub struct Desk {
+pub struct HandoffSetup {
     pub file: PathBuf,
     pub origin: Value,
     /// For work on a user's folder. What it comes to is kept beside `file`.
@@ -53,7 +53,7 @@ impl Handoff {
     }
 }
 
-impl Desk {
+impl HandoffSetup {
     fn workspace_file(&self) -> PathBuf {
         self.file.with_extension("tar")
     }
@@ -69,7 +69,7 @@ impl Desk {
         let handoff = Handoff { format: FORMAT, origin: self.origin.clone(), ..handoff };
         files::write_private(
             &self.file,
-            serde_json::to_vec_pretty(&handoff).map_err(|cause| Error::io(&self.file, cause))?,
+            serde_json::to_vec_pretty(&handoff).map_err(|cause| Error::at(&self.file, cause))?,
         )
     }
 }

@@ -1,17 +1,22 @@
 //! What came of a trial. Its JSON is stored in studies, so fields are only ever added.
 
-use crate::score::{Cost, Measured, Sample, Unit};
+use harnest_stats::{Cost, Measured, Sample, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
+/// How a trial ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
+    /// It came to its end, well or badly.
     Done,
     /// The last run ended in a node's error, or the policy failed.
     Error,
+    /// The task's time ran out.
     Timeout,
+    /// It spent its `trial_usd`.
     OverBudget,
     /// The harness broke its sandbox.
     Broken,
@@ -27,24 +32,31 @@ impl std::fmt::Display for Status {
     }
 }
 
+/// One spec on one task: all its attempts, and what the verifier made of them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trial {
+    /// The task's name.
     pub task: String,
+    /// Related tasks share a family.
     pub family: String,
+    /// Its number among the trials of this spec on this task, from 1.
     pub repeat: u32,
     /// The hidden verifier's; None for a missing trial.
     pub reward: Option<f64>,
     /// Of every run and every decision of the policy.
     pub cost: Cost,
+    /// How it ended.
     pub status: Status,
     /// Why the status is not `done`.
     pub note: Option<String>,
+    /// What the policy left for a person.
     pub handoff: Option<Value>,
+    /// How many runs it made.
     pub attempts: u32,
     /// Whether the last run was accepted.
     pub accepted: bool,
     /// A digest of the calls made and commands run. Two specs that agree in it did the same work.
-    pub work: String,
+    pub(crate) work: String,
     /// A program made its own model calls in a sandbox with the network, so it could have made others unmetered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub open_meter: bool,

@@ -1,9 +1,9 @@
 //! Runs a task's hidden verifier on what a harness left, and reads its reward as Harbor does.
 
 use super::environment;
-use crate::sandbox::{Graded, Sandbox, SandboxError};
 use crate::task::{Grading, Task};
-use crate::text;
+use harnest_base::text;
+use harnest_sandbox::{Graded, Sandbox, SandboxError};
 use std::collections::BTreeMap;
 
 const REWARD_JSON: &str = "reward.json";
@@ -37,8 +37,8 @@ fn reward(reports: &BTreeMap<String, Vec<u8>>) -> Result<f64, String> {
     else {
         return Err(format!("the verifier wrote neither {REWARD_TEXT} nor {REWARD_JSON} in /logs/verifier"));
     };
-    let content = String::from_utf8_lossy(bytes);
-    let content = content.trim_start_matches('\u{feff}').trim();
+    let content = text::decode_lossy(bytes);
+    let content = content.trim();
     let shown = text::clip(content, 200);
     let (reward, expected) = match name {
         REWARD_JSON => {

@@ -4,8 +4,8 @@ use super::change::{Change, Edit};
 use super::guard::Guard;
 use super::journal::{Journal, Probe, Step};
 use super::new_file::Owner;
-use crate::error::{Error, Result};
-use crate::sandbox::{Entry, Kind};
+use harnest_base::error::{Error, Result};
+use harnest_sandbox::{Entry, Kind};
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
@@ -15,14 +15,15 @@ use std::path::Path;
 
 /// False if the folder was that way already.
 pub fn apply(change: &Change, dir: &Path) -> Result<bool> {
-    let _guard = Guard::start(dir).map_err(|cause| Error::io(dir, format!("is unchanged: {cause}")))?;
+    let _guard = Guard::start(dir)
+        .map_err(|cause| Error::io(dir, std::io::Error::new(cause.kind(), format!("is unchanged: {cause}"))))?;
     apply_with(change, dir, &mut || Ok(()))
 }
 
 pub(super) fn apply_with(change: &Change, dir: &Path, probe: Probe) -> Result<bool> {
     let mut journal = Journal::lock(dir, probe)?;
     if !journal.is_new() {
-        return Err(Error::io(dir, "another apply to it was cut off just now; run this command again"));
+        return Err(Error::at(dir, "another apply to it was cut off just now; run this command again"));
     }
     match Planner::new(change, dir).plan() {
         Ok(steps) if !steps.is_empty() => journal.carry_out(steps).map(|()| true),

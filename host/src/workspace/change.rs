@@ -1,6 +1,6 @@
 //! The difference between two states of a folder.
 
-use crate::sandbox::{Entry, Kind};
+use harnest_sandbox::{Entry, Kind};
 use nix::sys::stat::{Mode, umask};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};

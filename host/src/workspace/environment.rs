@@ -3,7 +3,7 @@
 //! Only programs and libraries are shown. Beside them lie settings and activation scripts, which may hold tokens.
 
 use super::ignored::Rules;
-use crate::sandbox::{PORTABLE_PATH, REPOSITORY, Shared, Surroundings, WORKSPACE};
+use harnest_sandbox::{PORTABLE_PATH, REPOSITORY, Shared, Surroundings, WORKSPACE};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 

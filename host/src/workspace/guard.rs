@@ -2,6 +2,7 @@
 
 use super::journal::Journal;
 use nix::sys::signal::{SigHandler, Signal, signal};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -31,16 +32,15 @@ impl Drop for Guard {
     }
 }
 
-/// Never returns if this process was started as a guard.
-pub fn serve_if_asked() {
-    let mut words = std::env::args_os();
-    let Some(dir) = words.next().filter(|name| name == GUARD).and_then(|_| words.next()) else { return };
+/// Never returns if `words`, this process's command line, start a guard.
+pub fn serve_if_asked(words: &[OsString]) {
+    let Some(dir) = words.get(1).filter(|_| words[0] == GUARD) else { return };
     for ignored in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGTTOU] {
         // SAFETY: ignoring runs none of our code.
         let _ = unsafe { signal(ignored, SigHandler::SigIgn) };
     }
     let is_dismissed = io::copy(&mut io::stdin(), &mut io::sink()).is_ok_and(|bytes| bytes > 0);
-    if !is_dismissed && let Err(error) = Journal::lock(Path::new(&dir), &mut || Ok(())).and_then(Journal::roll_back) {
+    if !is_dismissed && let Err(error) = Journal::lock(Path::new(dir), &mut || Ok(())).and_then(Journal::roll_back) {
         let _ = writeln!(io::stderr(), "harnest: {error}");
     }
     std::process::exit(0)

@@ -3,9 +3,9 @@
 //! The config, hooks, reflogs, stash and unreachable objects stay behind. A token or an ignored file may lie in any of them.
 
 use super::repository::Repository;
-use crate::error::{Error, Result};
 use crate::git;
-use crate::sandbox::{Entry, GIT_FOLDER, History, Kind, REPOSITORY, WORKSPACE, placed_in};
+use harnest_base::error::{Error, Result};
+use harnest_sandbox::{Entry, GIT_FOLDER, History, Kind, REPOSITORY, WORKSPACE, placed_in};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
@@ -25,7 +25,7 @@ pub fn copy(repository: &Repository, dir: &Path, provided: &[PathBuf], scratch: 
     let (copy, list) = (scratch.join("git"), scratch.join("list"));
     let run = |mut git: std::process::Command, args: &[&str], input: &[u8]| {
         let input = fs::write(&list, input).and_then(|()| File::open(&list)).map_err(failed)?;
-        git::output(git.args(args).stdin(input)).map_err(|cause| Error::io(&repository.top.join(".git"), cause))
+        git::output(git.args(args).stdin(input)).map_err(|cause| Error::at(&repository.top.join(".git"), cause))
     };
     let in_copy = || {
         let mut git = git::plain(scratch);

@@ -4,10 +4,10 @@
 use super::journal::STAGE;
 use super::record::Record;
 use super::repository::Repository;
-use crate::error::{Error, Result};
 use crate::git;
-use crate::sandbox::{Entry, IGNORE_FILE, Kind};
 use gix_ignore::glob::{Pattern, pattern::Case, wildmatch::Mode};
+use harnest_base::error::{Error, Result};
+use harnest_sandbox::{Entry, IGNORE_FILE, Kind};
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;

@@ -7,8 +7,8 @@
 
 use super::apply::Planned;
 use super::new_file::{create, write_to_disk};
-use crate::error::{Error, Result};
-use crate::sandbox::IGNORE_FILE;
+use harnest_base::error::{Error, Result};
+use harnest_sandbox::IGNORE_FILE;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
@@ -89,8 +89,12 @@ impl<'a> Journal<'a> {
                 return Ok(lock);
             }
         };
-        let _lock =
-            lock().map_err(|cause| Error::io(dir, format!("is unchanged, as {STAGE} cannot be made: {cause}")))?;
+        let _lock = lock().map_err(|cause| {
+            Error::io(
+                dir,
+                std::io::Error::new(cause.kind(), format!("is unchanged, as {STAGE} cannot be made: {cause}")),
+            )
+        })?;
         Ok(Self { dir, stage, probe, _lock })
     }
 

@@ -22,10 +22,10 @@ pub use journal::recover;
 pub use read_back::Contents;
 pub use record::{Record, read_files, write_files};
 
-use crate::error::{Error, Result};
-use crate::sandbox::{Entry, Kind, Surroundings};
-use crate::scratch::Scratch;
 use environment::Environment;
+use harnest_base::error::{Error, Result};
+use harnest_base::scratch::Scratch;
+use harnest_sandbox::{Entry, Kind, Surroundings};
 use ignored::Sifted;
 use repository::Repository;
 use std::collections::HashSet;

@@ -1,6 +1,6 @@
 //! Makes a file, folder or link for the user's folder, with its mode and its owner.
 
-use crate::sandbox::{Entry, Kind};
+use harnest_sandbox::{Entry, Kind};
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};

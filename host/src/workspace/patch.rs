@@ -2,9 +2,9 @@
 
 use super::change::Change;
 use super::repository::Repository;
-use crate::error::{Error, Result};
-use crate::sandbox::{Entry, Kind};
-use crate::scratch::Scratch;
+use harnest_base::error::{Error, Result};
+use harnest_base::scratch::Scratch;
+use harnest_sandbox::{Entry, Kind};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -27,9 +27,9 @@ impl Change {
         let diff = crate::git::plain(scratch.path()).args(words).output().map_err(failed)?;
         // With 1 it says that they differ.
         if !matches!(diff.status.code(), Some(0 | 1)) || !diff.stderr.is_empty() {
-            return Err(Error::io(patch, format!("git failed: {}", String::from_utf8_lossy(&diff.stderr).trim())));
+            return Err(Error::at(patch, format!("git failed: {}", String::from_utf8_lossy(&diff.stderr).trim())));
         }
-        crate::files::write_private(patch, diff.stdout)
+        harnest_base::files::write_private(patch, diff.stdout)
     }
 }
 

@@ -3,8 +3,8 @@
 use super::change::{same, settle_modes};
 use super::ignored::{Rules, Sifted};
 use super::{MAX_FILES, Workspace};
-use crate::sandbox::{Entry, Kind, Sandbox, SandboxError};
 use async_trait::async_trait;
+use harnest_sandbox::{Entry, Kind, Sandbox, SandboxError};
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,9 @@
 //! What a run on a user's folder keeps, so that its work can be applied or undone later.
 
 use super::{Change, Contents};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::sandbox::{Entry, Kind, from_tar, to_tar};
+use harnest_base::error::{Error, Result};
+use harnest_base::files;
+use harnest_sandbox::{Entry, Kind, from_tar, to_tar};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};

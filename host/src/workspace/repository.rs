@@ -1,7 +1,7 @@
 //! The git repository around a user's folder. It is only ever read.
 
-use crate::error::{Error, Result};
 use crate::git;
+use harnest_base::error::{Error, Result};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -33,7 +33,7 @@ impl Repository {
     }
 
     pub fn ask<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
-        git::output(self.command().args(args)).map_err(|cause| Error::io(&self.top.join(".git"), cause))
+        git::output(self.command().args(args)).map_err(|cause| Error::at(&self.top.join(".git"), cause))
     }
 
     /// Where one of git's own files is, such as `info/exclude`.

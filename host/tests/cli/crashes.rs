@@ -223,11 +223,11 @@ fn sandboxes_that_the_machine_kills_cost_no_reward_and_no_call() {
     let run = project.command("run harness.toml --jobs 1 --json").stdout(Stdio::piped()).spawn().unwrap();
     eventually("the first trial asked the model", || model.count() == 1);
     let dying = project.sh(&format!(
-        "children() {{ cat /proc/$1/task/*/children; }}; nursery=$(children {}); keepers=$(children $nursery)
-         for pid in $nursery $keepers $(for keeper in $keepers; do children $keeper; done); do
+        "children() {{ cat /proc/$1/task/*/children; }}; launcher=$(children {}); supervisors=$(children $launcher)
+         for pid in $launcher $supervisors $(for supervisor in $supervisors; do children $supervisor; done); do
              printf '/proc/%s/task/*/status ' $pid
          done
-         kill -KILL $keepers $nursery",
+         kill -KILL $supervisors $launcher",
         run.id()
     ));
     // A signal takes effect some time after `kill` returns.

@@ -76,6 +76,17 @@ fn reflect_and_the_panel_see_no_held_out_task_and_a_proposal_that_copies_a_task_
 
     project.text("export study --out bundle");
     assert_eq!(project.json("replay bundle")["same"], true);
+
+    // `plugin try` refuses what the search did, and says so where it cannot.
+    let baseline = result["baseline"].as_str().unwrap();
+    let again = format!("plugin try reflect --study study --spec {baseline} --model one --base-url {}", thinker.url());
+    let statuses = |args: &str| {
+        Vec::from_iter(project.json(args)["candidates"].as_array().unwrap().iter().map(|it| it["status"].clone()))
+    };
+    assert_eq!(statuses(&again), ["invalid", "invalid", "duplicate"]);
+    project.sh("mv tasks moved");
+    project.fails(&again, 0, &["not checked here", "--tasks"]);
+    assert_eq!(statuses(&format!("{again} --tasks moved")), ["invalid", "invalid", "duplicate"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod gateway;
 mod harbor;
 mod installing;
 mod ladder;
+mod library;
 mod misbehaving;
 mod optimize;
 mod plugin_new;

@@ -49,7 +49,9 @@ impl Project {
         fs::create_dir_all(&compiled).unwrap();
         for file in fs::read_dir(crate::common::CACHE.join("compiled")).unwrap().flatten() {
             // Other tests may be writing files of their own there.
-            let _ = fs::copy(file.path(), compiled.join(file.file_name()));
+            let copy = compiled.join(file.file_name());
+            // harnest loads only compiled code that is its own user's, and would compile the built-ins again.
+            let _ = fs::copy(file.path(), &copy).and_then(|_| std::os::unix::fs::chown(&copy, user, user));
         }
         project.write("task/task.toml", "[verifier]\ntimeout_sec = 60");
         project.write("task/instruction.md", "Make the file done.");

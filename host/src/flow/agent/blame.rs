@@ -1,9 +1,9 @@
 //! Whose doing it is when an agent ends without an answer to its last call. Only its own is scored.
 
-use crate::model::agent::AgentRequest;
-use crate::model::{Failure, Reply};
-use crate::sandbox::Executed;
-use crate::text::clip;
+use harnest_base::text::clip;
+use harnest_gateway::agent::AgentRequest;
+use harnest_gateway::{Failure, Reply};
+use harnest_sandbox::Executed;
 
 /// How an agent's calls have gone.
 #[derive(Default)]

@@ -1,13 +1,13 @@
 //! Answers what an agent asks: refuses what must not be passed on, and meters the rest.
 
 use super::http::{Asked, error};
-use super::{Agent, State};
-use crate::flow::scope::Halt;
+use super::state::{Agent, Outcome, State};
+use crate::flow::halt::Halt;
 use crate::flow::trace::AgentCall;
-use crate::model::agent::{AgentRequest, Outlet};
-use crate::model::{Answer, Failure, ModelError};
-use crate::score::Unit;
-use crate::text::{clip, printable, seed_of};
+use harnest_base::text::{clip, printable, seed_of};
+use harnest_gateway::agent::{AgentRequest, Outlet};
+use harnest_gateway::{Failure, ModelError};
+use harnest_stats::Unit;
 use serde_json::json;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,16 +17,6 @@ const MAX_CALLS: usize = 5_000;
 /// Clients give up at once on this status, and try again on most others.
 const STOP: u16 = 401;
 const NEVER_HEARD: &str = "when this trial was recorded, the agent had no reply to this call";
-
-/// What came of a request.
-pub(super) enum Outcome {
-    /// In a replay, with what was recorded of it.
-    Answered(Box<Answer>, Option<AgentCall>),
-    /// The agent went before it was sent, or sent again.
-    Withdrawn,
-    /// In a replay: when it was recorded, the agent did not wait for its reply, or was out of time.
-    Unheard,
-}
 
 impl Agent<'_> {
     pub(super) async fn answer(&self, asked: Asked, outlet: Outlet) {

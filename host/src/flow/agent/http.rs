@@ -1,11 +1,11 @@
 //! The server that an agent's client talks to, on the sandbox's own loopback.
 
-use crate::model::agent::{AgentRequest, Outlet, Piece, Route};
-use crate::sandbox::Listener;
-use crate::secrets::Secrets;
-use crate::text::{clip, printable};
 use bytes::Bytes;
 use futures::StreamExt;
+use harnest_base::secrets::Secrets;
+use harnest_base::text::{clip, printable};
+use harnest_gateway::agent::{AgentRequest, Outlet, Piece, Route};
+use harnest_sandbox::Listener;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};

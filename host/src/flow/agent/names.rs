@@ -1,7 +1,7 @@
 //! Which model of the config answers each name that an agent asks for.
 
-use crate::text::{clip, printable};
 use globset::{Glob, GlobMatcher};
+use harnest_base::text::{clip, printable};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 

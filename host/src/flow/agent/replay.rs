@@ -3,13 +3,12 @@
 //! What an agent asks next may depend on which of its subagents finished first. Replies take no time in a replay, so
 //! each waits until the agent has come as far as it had when that reply was recorded.
 
-use super::calls::Outcome;
 use super::clock::TICK;
-use super::script::{Line, Script, first_change};
-use super::{Agent, State};
-use crate::flow::scope::Halt;
-use crate::model::agent::{AgentRequest, Outlet};
-use crate::model::{Call, ModelError, Models};
+use super::state::{Agent, Outcome, State};
+use crate::flow::halt::Halt;
+use crate::flow::script::{Line, Script, first_change};
+use harnest_gateway::agent::{AgentRequest, Outlet};
+use harnest_gateway::{Call, ModelError, Models};
 use std::time::{Duration, Instant};
 
 /// How much longer than it once took, a reply waits for the agent to come that far.

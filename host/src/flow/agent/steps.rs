@@ -2,9 +2,9 @@
 
 use crate::flow::scope::TRACED_BYTES;
 use crate::flow::trace::CommandTrace;
-use crate::model::agent::AgentRequest;
-use crate::model::{Message, Reply, ToolCall};
-use crate::text::clip;
+use harnest_base::text::clip;
+use harnest_gateway::agent::AgentRequest;
+use harnest_gateway::{Message, Reply, ToolCall};
 use regex::Regex;
 use serde_json::Value;
 use std::collections::HashMap;
@@ -67,7 +67,7 @@ fn exit_code(result: &Message) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Role;
+    use harnest_gateway::Role;
 
     #[test]
     fn an_exit_code_is_read_as_each_agent_writes_it() {

@@ -1,11 +1,11 @@
 //! Quality against cost. Places are percentages, so that the chart fits any width and its text keeps its size.
 
 use super::specs::{Shown, position};
-use super::{Study, percent};
-use crate::error::Result;
+use super::{StudyView, percent};
+use crate::events::Phase;
 use crate::report::words::{figure, quality_text};
-use crate::score::intervals;
-use crate::study::Phase;
+use harnest_base::error::Result;
+use harnest_stats::intervals;
 use serde_json::{Value, json};
 
 /// From zero, in round steps.
@@ -37,7 +37,7 @@ impl Axis {
     }
 }
 
-pub async fn draw(study: &Study<'_>, shown: &[Shown<'_>]) -> Result<Value> {
+pub async fn draw(study: &StudyView<'_>, shown: &[Shown<'_>]) -> Result<Value> {
     let mut points = Vec::new();
     for spec in shown {
         let Some((cost, quality)) = position(study.outcome, spec.candidate) else { continue };

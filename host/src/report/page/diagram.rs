@@ -1,11 +1,12 @@
 //! The baseline's graph and the finalist's, with what differs marked and the cost of each node.
 
-use super::{Study, percent};
-use crate::error::{Error, Result};
+use super::{StudyView, percent};
+use crate::events::Phase;
 use crate::report::words::{figure, plugin_name};
 use crate::search::Candidate;
 use crate::spec::{Graph, NodeSpec, Retry, Settings, Spec, retry_label};
-use crate::study::{Phase, TrialKey};
+use crate::study::TrialKey;
+use harnest_base::error::{Error, Result};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +18,7 @@ const MARGIN: usize = 34;
 /// No node's id holds a bracket.
 const POLICY: &str = "[retry]";
 
-pub async fn both(study: &Study<'_>) -> Result<Vec<Value>> {
+pub async fn both(study: &StudyView<'_>) -> Result<Vec<Value>> {
     let (baseline, finalist) = (study.baseline, study.finalist);
     let mut sides = vec![("baseline", baseline, finalist, "removed", node_costs(study, baseline).await?)];
     if let Some(finalist) = finalist {
@@ -60,7 +61,7 @@ pub async fn both(study: &Study<'_>) -> Result<Vec<Value>> {
 }
 
 /// Means over graded trials: the held-out ones, if there are any.
-async fn node_costs(study: &Study<'_>, candidate: &Candidate) -> Result<BTreeMap<String, f64>> {
+async fn node_costs(study: &StudyView<'_>, candidate: &Candidate) -> Result<BTreeMap<String, f64>> {
     let phase = study.gate_phase().unwrap_or(Phase::Search);
     let mut trials = study.db.trials_in(&candidate.id, phase).await?;
     trials.retain(|trial| trial.reward.is_some());

@@ -1,12 +1,13 @@
 //! Tasks against specs, a cell for each trial, and as many of their traces as the page has room for.
 
-use super::Study;
+use super::StudyView;
 use super::specs::Shown;
-use crate::error::Result;
+use crate::events::Phase;
 use crate::report::words::figure;
-use crate::study::{Phase, TrialKey};
-use crate::text::clip;
+use crate::study::TrialKey;
 use crate::trial::{Status, Trial};
+use harnest_base::error::Result;
+use harnest_base::text::clip;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +29,7 @@ pub struct Traces {
 
 impl Traces {
     /// Its number on the page, if it has room.
-    async fn add(&mut self, study: &Study<'_>, key: &TrialKey, trial: &Trial) -> Result<Option<usize>> {
+    async fn add(&mut self, study: &StudyView<'_>, key: &TrialKey, trial: &Trial) -> Result<Option<usize>> {
         if self.bytes >= MAX_BYTES_OF_TRACES {
             self.left_out += 1;
             return Ok(None);
@@ -51,8 +52,8 @@ struct Column<'a> {
 }
 
 /// The held-out grid first, so that its traces are the last to be left out.
-pub async fn both(study: &Study<'_>, shown: &[Shown<'_>], traces: &mut Traces) -> Result<Vec<Value>> {
-    let Study { outcome, baseline, .. } = study;
+pub async fn both(study: &StudyView<'_>, shown: &[Shown<'_>], traces: &mut Traces) -> Result<Vec<Value>> {
+    let StudyView { outcome, baseline, .. } = study;
     let mut grids = Vec::new();
     if let Some((tested, finalist)) = outcome.gate.as_ref().zip(study.finalist) {
         let gate = Phase::Gate(tested.query);
@@ -93,7 +94,7 @@ pub async fn both(study: &Study<'_>, shown: &[Shown<'_>], traces: &mut Traces) -
 }
 
 async fn fill(
-    study: &Study<'_>,
+    study: &StudyView<'_>,
     tasks: &BTreeSet<String>,
     columns: Vec<Column<'_>>,
     traces: &mut Traces,

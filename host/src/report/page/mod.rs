@@ -11,16 +11,17 @@ mod recipe;
 mod specs;
 
 use super::words::{calls_sentence, caveats, figure, quality_text, verdict_meaning};
-use crate::error::{Error, Result};
-use crate::score::{Objective, Summary, Unit, alpha_for_query};
+use crate::events::Phase;
 use crate::search::{Candidate, Outcome};
-use crate::study::{Config, Db, Phase};
-use crate::text::printable;
+use crate::study::{Config, Db, facts};
+use harnest_base::error::{Error, Result};
+use harnest_base::text::printable;
+use harnest_stats::{Objective, Summary, Unit, alpha_for_query};
 use serde_json::{Value, json};
 use std::path::Path;
 
 /// What every part of the page is made from.
-struct Study<'a> {
+struct StudyView<'a> {
     db: &'a Db,
     config: Config,
     outcome: &'a Outcome,
@@ -29,9 +30,9 @@ struct Study<'a> {
 }
 
 pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
-    let study = Study {
+    let study = StudyView {
         db,
-        config: db.required_fact("config").await?,
+        config: db.required_fact(facts::CONFIG).await?,
         outcome,
         baseline: super::spec_of(outcome, &outcome.search.baseline)?,
         finalist: outcome.search.finalist.as_ref().map(|id| super::spec_of(outcome, id)).transpose()?,
@@ -66,15 +67,15 @@ pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
         "search_tasks": outcome.split.search.len(),
         "held_out_tasks": outcome.split.holdout.len(),
         "holdout": study.config.holdout,
-        "version": db.required_fact::<String>("version").await?,
+        "version": db.required_fact(facts::VERSION).await?,
     });
     let mut templates = minijinja::Environment::new();
-    let failed = |cause: minijinja::Error| Error::io(path, format!("{cause:#}"));
+    let failed = |cause: minijinja::Error| Error::at(path, format!("{cause:#}"));
     templates.add_template("page.html", include_str!("page.html")).map_err(failed)?;
     templates.add_global("style", minijinja::Value::from_safe_string(include_str!("page.css").into()));
     templates.add_global("script", minijinja::Value::from_safe_string(include_str!("page.js").into()));
     let template = templates.get_template("page.html").map_err(failed)?;
-    crate::files::write_whole_with(path, |file| {
+    harnest_base::files::write_whole_with(path, |file| {
         template.render_captured_to(for_template(page), file).map(drop).map_err(std::io::Error::other)
     })
 }
@@ -94,7 +95,7 @@ fn for_template(value: Value) -> minijinja::Value {
     }
 }
 
-impl Study<'_> {
+impl StudyView<'_> {
     fn unit(&self) -> &'static str {
         match self.outcome.unit {
             Unit::Tokens => "tokens",

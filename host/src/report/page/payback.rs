@@ -1,15 +1,15 @@
 //! What the study cost, and after how many tasks its winner has saved as much.
 
-use super::Study;
-use crate::error::Result;
-use crate::model::{Reply, Spent};
-use crate::score::{Cost, Unit};
-use crate::text::four_figures;
+use super::StudyView;
 use crate::trial::Trial;
+use harnest_base::error::Result;
+use harnest_base::text::four_figures;
+use harnest_gateway::{Reply, Spent};
+use harnest_stats::{Cost, Unit};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
-pub async fn sentences(study: &Study<'_>) -> Result<[String; 2]> {
+pub async fn sentences(study: &StudyView<'_>) -> Result<[String; 2]> {
     let (total, trials) = total(study).await?;
     let (unit, calls) = (study.unit(), study.outcome.calls);
     let spent = format!(
@@ -34,7 +34,7 @@ pub async fn sentences(study: &Study<'_>) -> Result<[String; 2]> {
 }
 
 /// In the study's unit, with the number of trials. A recorded call counts, since somebody paid for it.
-async fn total(study: &Study<'_>) -> Result<(f64, u64)> {
+async fn total(study: &StudyView<'_>) -> Result<(f64, u64)> {
     #[derive(Deserialize)]
     struct Answered {
         model: String,

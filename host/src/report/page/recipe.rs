@@ -1,17 +1,17 @@
 //! The spec to use as plain steps, with every default spelled out, for people who will rebuild it elsewhere.
 
-use super::Study;
-use crate::error::{Error, Result};
+use super::StudyView;
 use crate::plugin::{Description, fill_placeholders};
 use crate::report::words::plugin_name;
 use crate::spec::{Graph, Settings, Workspace};
+use harnest_base::error::{Error, Result};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-pub async fn write(study: &Study<'_>) -> Result<Value> {
+pub async fn write(study: &StudyView<'_>) -> Result<Value> {
     let mut spec = crate::report::spec_of(study.outcome, &study.outcome.best)?.spec.clone();
     let graph = Graph::new(&spec).map_err(Error::Failed)?;
-    let plugins: BTreeMap<String, Description> = study.db.fact("descriptions").await?.unwrap_or_default();
+    let plugins = study.db.fact(crate::study::facts::DESCRIPTIONS).await?.unwrap_or_default();
     let part = |uses: &str, with: &Settings| {
         let about = plugins.get(uses);
         json!({
@@ -41,7 +41,7 @@ pub async fn write(study: &Study<'_>) -> Result<Value> {
 }
 
 /// Those that have a value, each with what its plugin says of it.
-fn settings(study: &Study, about: Option<&Description>, with: &Settings) -> Vec<Value> {
+fn settings(study: &StudyView, about: Option<&Description>, with: &Settings) -> Vec<Value> {
     let declared = about.iter().flat_map(|about| &about.settings);
     let values: BTreeMap<&String, &Value> =
         declared.map(|(name, setting)| (name, &setting.default)).chain(with).collect();

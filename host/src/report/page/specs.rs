@@ -1,6 +1,6 @@
 //! Which specs the page shows, and the tree of moves that links them.
 
-use super::Study;
+use super::StudyView;
 use crate::report::words::{fate_text, figure, quality_text};
 use crate::search::{Candidate, Fate, Outcome};
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ fn front(mut points: Vec<(usize, (f64, f64))>) -> Vec<usize> {
 }
 
 /// One row for each spec, below its parent.
-pub fn tree(study: &Study, shown: &[Shown]) -> Vec<Value> {
+pub fn tree(study: &StudyView, shown: &[Shown]) -> Vec<Value> {
     let children = |parent: Option<&String>| -> Vec<&Shown> {
         let mut children: Vec<_> = shown.iter().filter(|spec| spec.candidate.parent.as_ref() == parent).collect();
         children.sort_by_key(|spec| spec.candidate.fate != Fate::Baseline);
@@ -81,7 +81,7 @@ pub fn tree(study: &Study, shown: &[Shown]) -> Vec<Value> {
     rows
 }
 
-fn row(study: &Study, spec: &Shown, rails: &[bool], has_children: bool) -> Value {
+fn row(study: &StudyView, spec: &Shown, rails: &[bool], has_children: bool) -> Value {
     const MAX_INDENT: usize = 6;
     let candidate = spec.candidate;
     let (low, high) = candidate.gain_interval;

@@ -1,0 +1,7 @@
+//! The calls of a program that speaks a provider's API itself: its request as it came, and the way back to it.
+
+mod outlet;
+mod request;
+
+pub use outlet::{Outlet, Piece};
+pub use request::{AgentRequest, KeptThoughts, Route};

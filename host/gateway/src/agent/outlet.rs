@@ -1,0 +1,158 @@
+//! The way from a call back to the agent that waits for it.
+
+use super::request::AgentRequest;
+use crate::chat::{Failure, Reply, Wire};
+use crate::lock::lock;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use serde_json::Value;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tokio::sync::mpsc;
+
+/// The headers of a provider's reply that an agent gets.
+const PASSED: [&str; 7] = [
+    "content-type",
+    "request-id",
+    "x-request-id",
+    "openai-model",
+    "x-codex-turn-state",
+    "x-reasoning-included",
+    "x-models-etag",
+];
+
+/// A reply is a head and then its body, which is whole once the channel closes.
+pub enum Piece {
+    Head { status: u16, headers: HeaderMap, is_whole: bool },
+    Body(String),
+}
+
+/// Clones lead to the same agent.
+#[derive(Clone)]
+pub struct Outlet {
+    pieces: mpsc::UnboundedSender<Piece>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The provider's, until they are sent.
+    headers: HeaderMap,
+    started: bool,
+    /// The end of the reply, or all of it.
+    held: String,
+    failure: Option<String>,
+    /// How long a try may take, and the flag to raise if a reply goes on after that.
+    allowed: Option<(Duration, Arc<AtomicBool>)>,
+    tried_at: Option<Instant>,
+}
+
+impl State {
+    fn is_overdue(&self) -> bool {
+        self.allowed.as_ref().zip(self.tried_at).is_some_and(|((allowed, _), tried_at)| tried_at.elapsed() >= *allowed)
+    }
+}
+
+impl Outlet {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Piece>) {
+        let (pieces, receiver) = mpsc::unbounded_channel();
+        (Self { pieces, state: Arc::default() }, receiver)
+    }
+
+    /// Resolves once the agent no longer waits.
+    pub async fn closed(&self) {
+        self.pieces.closed().await;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.pieces.is_closed()
+    }
+
+    /// The agent has this much time left. Nothing that a stream says later reaches it, and `overran` is then set.
+    pub fn allow(&self, time: Duration, overran: Arc<AtomicBool>) {
+        lock(&self.state).allowed = Some((time, overran));
+    }
+
+    /// Whether the agent has time to wait, and does.
+    pub(crate) fn is_patient(&self) -> bool {
+        !self.is_closed() && !lock(&self.state).is_overdue()
+    }
+
+    /// The provider has taken the request that was sent at `tried_at`. An earlier try's bytes, none of which were sent, are dropped.
+    pub(crate) fn begin(&self, headers: &HeaderMap, tried_at: Instant) {
+        let passed = headers.iter().filter(|(name, _)| PASSED.contains(&name.as_str()));
+        let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut state = lock(&self.state);
+        *state = State { headers, allowed: state.allowed.take(), tried_at: Some(tried_at), ..State::default() };
+    }
+
+    pub(crate) fn send(&self, event: String, is_keep_alive: bool) {
+        let mut state = lock(&self.state);
+        match state.allowed.as_ref().filter(|_| state.is_overdue() && !is_keep_alive) {
+            Some((_, overran)) => overran.store(true, Relaxed),
+            None => self.emit(&mut state, 200, false, event),
+        }
+    }
+
+    /// Keeps bytes back until [`Self::finish`].
+    pub(crate) fn hold(&self, bytes: &str) {
+        lock(&self.state).held += bytes;
+    }
+
+    /// Keeps back the event that ends a failed stream, if clients know it for an error.
+    pub(crate) fn hold_failure(&self, json: &Value, event: String) {
+        lock(&self.state).failure = (json["type"].is_string() || !json["error"].is_null()).then_some(event);
+    }
+
+    /// That event. What else was held is dropped, since it would say that the reply is whole.
+    pub(crate) fn take_failure(&self) -> Option<String> {
+        let mut state = lock(&self.state);
+        state.held.clear();
+        state.failure.take()
+    }
+
+    /// Sends what the agent has not had yet of `reply`. For one that did not come through here, that is all of it.
+    pub fn finish(self, request: &AgentRequest, key: &str, reply: &Reply) {
+        let mut state = lock(&self.state);
+        let held = std::mem::take(&mut state.held);
+        if state.started || !held.is_empty() {
+            return self.emit(&mut state, 200, true, held);
+        }
+        let whole = match &reply.wire {
+            Some(Wire::Raw { status, text }) => {
+                return self.emit_own(&mut state, *status, *status == 200, text.clone());
+            }
+            Some(Wire::Whole(whole)) => whole.clone(),
+            None if reply.refused => {
+                let refusal = request.api.refusal(reply.failure.unwrap_or(Failure::Request), &reply.text);
+                return self.emit_own(&mut state, 400, false, refusal.to_string());
+            }
+            None => request.api.write_reply(reply, &key[..key.floor_char_boundary(24)], &request.body.to_value()),
+        };
+        let text = if request.streams { request.api.stream(whole, request.wants_usage) } else { whole.to_string() };
+        self.emit_own(&mut state, 200, request.streams, text);
+    }
+
+    /// Answers with JSON of our own.
+    pub fn answer(self, status: u16, json: &Value) {
+        let mut state = lock(&self.state);
+        if !state.started {
+            self.emit_own(&mut state, status, false, json.to_string());
+        }
+    }
+
+    fn emit_own(&self, state: &mut State, status: u16, is_stream: bool, text: String) {
+        let kind = HeaderValue::from_static(if is_stream { "text/event-stream" } else { "application/json" });
+        state.headers = HeaderMap::from_iter([(CONTENT_TYPE, kind)]);
+        self.emit(state, status, true, text);
+    }
+
+    fn emit(&self, state: &mut State, status: u16, is_last: bool, bytes: String) {
+        // An agent that has gone gets nothing, and its call is read to the end for its bill.
+        if !std::mem::replace(&mut state.started, true) {
+            let headers = std::mem::take(&mut state.headers);
+            drop(self.pieces.send(Piece::Head { status, headers, is_whole: is_last }));
+        }
+        drop(self.pieces.send(Piece::Body(bytes)));
+    }
+}

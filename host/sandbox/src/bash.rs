@@ -1,0 +1,14 @@
+//! Pieces of the shell scripts that we write.
+
+/// Removes all that is in the current folder.
+pub const EMPTY_WORKSPACE: &str = "find . -mindepth 1 -delete";
+
+/// `text` as one word of a shell's.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "'\\''"))
+}
+
+/// Shell commands that set these variables.
+pub fn exports<'a>(env: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    env.into_iter().map(|(name, value)| format!("export {}; ", quote(&format!("{name}={value}")))).collect()
+}

@@ -1,9 +1,0 @@
-//! OpenAI's Responses.
-
-mod reply;
-mod request;
-mod stream;
-
-pub use reply::{read_reply, write_reply};
-pub use request::{provider_tools, read_request, write_request};
-pub use stream::{Stream, events};

@@ -1,0 +1,60 @@
+//! The way from a config to its tasks and models, for every job that needs them.
+
+use crate::events::Listener;
+use crate::study::{Config, Db};
+use crate::task::{self, Access, Selection, Task, TaskSet};
+use crate::trial::ReadySpec;
+use harnest_base::error::{Error, Result};
+use harnest_gateway::{ModelConfig, Models, Setup};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The tasks in `dir` that can run here. The others are named in notes.
+pub fn load_tasks(dir: &Path, config: &Config, listener: &Listener) -> Result<Vec<Arc<Task>>> {
+    let set = task::load(dir, &config.select, &config.access(), |task| config.placement.obstacle(&task.container))?;
+    note_withheld(&set.tasks, listener);
+    Ok(announced(set, listener))
+}
+
+/// As [`load_tasks`], for a command that runs none, so that it does not matter what they ask of the host.
+pub fn read_tasks(dir: &Path, selection: &Selection, listener: &Listener) -> Result<Vec<Arc<Task>>> {
+    task::load(dir, selection, &Access::reading(), |_| None).map(|set| announced(set, listener))
+}
+
+fn announced(set: TaskSet, listener: &Listener) -> Vec<Arc<Task>> {
+    set.set_aside.iter().for_each(|task| listener.note(&format!("Set aside {}: {}", task.name, task.reason)));
+    set.tasks
+}
+
+/// Harbor would give these variables to the tasks, so a result may differ from Harbor's for want of them.
+pub fn note_withheld(tasks: &[Arc<Task>], listener: &Listener) {
+    let mut askers = BTreeMap::<&str, Vec<String>>::new();
+    for task in tasks {
+        for name in &task.container.variables.withheld {
+            askers.entry(name).or_default().push(task.name.clone());
+        }
+    }
+    for (name, tasks) in askers {
+        let tasks = harnest_base::text::some_of(&tasks, 3);
+        listener.note(&format!(
+            "The host's {name} is not given to {tasks}. To allow that, add it to `pass_env` in the config."
+        ));
+    }
+}
+
+/// Live models for a command that keeps no study, under the config's budget.
+pub fn live_models(configs: BTreeMap<String, ModelConfig>, config: &Config, listener: &Listener) -> Result<Models> {
+    Models::new(Setup {
+        budget: config.total_budget(),
+        on_first_live: listener.on_first_live(),
+        ..Setup::new(configs, Arc::new(Db::temporary()?))
+    })
+}
+
+/// Refuses a spec from `file` whose branches could not have a workspace each.
+pub fn check_forks(harness: &ReadySpec, file: &Path, config: &Config) -> Result<()> {
+    let problem = "has branches that each need the workspace, and Harbor has no forks; to give each a new \
+                   environment with a copy of the workdir, add --copy-forks";
+    if harness.forks() && !config.placement.can_fork() { Err(Error::in_file(file, problem)) } else { Ok(()) }
+}

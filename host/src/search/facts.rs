@@ -1,0 +1,68 @@
+//! What a search stores in its study: its results, and each decision that could come out differently on a resume.
+//! Names and types are part of the stored format.
+
+use super::causes::Causes;
+use super::ledger::SplitNames;
+use super::outcome::{Outcome, Searched};
+use crate::diagnose::Diagnosis;
+use crate::study::{Db, Fact, TrialKey};
+use harnest_base::error::Result;
+use serde_json::Value;
+
+pub const SPLIT: Fact<SplitNames> = Fact::new("split");
+/// The ids of the specs that ran on all search tasks, the best first.
+pub const FINISHERS: Fact<Vec<String>> = Fact::new("finishers");
+/// The search, once it has a finalist.
+pub const SEARCHED: Fact<Searched> = Fact::new("search");
+/// The number of this study's query of the held-out tasks.
+pub const QUERY: Fact<u32> = Fact::new("query");
+/// The number of the search and gate that gave the outcome.
+pub const METHOD: Fact<u32> = Fact::new("method");
+pub const OUTCOME: Fact<Outcome> = Fact::new("outcome");
+
+const AFFORDED: &str = "afford/";
+const TOLD: &str = "told/";
+
+/// A point at which the search asks whether the budget covers what comes next.
+pub(super) enum Expense {
+    /// The least that a verdict needs.
+    Start,
+    /// In a race: the group that starts with the entry `first`, up to this many tasks.
+    Race { first: usize, tasks: usize },
+    /// The guided round with this number.
+    Guided(usize),
+}
+
+/// It is there only if the answer was yes, since a resume has spent more by the time that it asks again.
+pub(super) fn afforded(expense: &Expense) -> Fact<bool> {
+    Fact::named(match expense {
+        Expense::Start => format!("{AFFORDED}start"),
+        Expense::Race { first, tasks } => format!("{AFFORDED}{first}/{tasks}"),
+        Expense::Guided(round) => format!("{AFFORDED}round/{round}"),
+    })
+}
+
+/// The evidence that the moves got of a parent, and what its trials called for. A replay has no traces to find them in.
+pub(super) fn told(generation: u32, parent: &str) -> Fact<(Value, Causes)> {
+    Fact::named(format!("{TOLD}{generation}/{parent}"))
+}
+
+/// The evidence of a spec that finished, on which `plugin try` calls a move.
+pub(super) fn evidence(spec: &str) -> Fact<Value> {
+    Fact::named(format!("evidence/{spec}"))
+}
+
+/// What a move logged while it edited a parent.
+pub(super) fn move_log(name: &str, generation: u32, parent: &str) -> Fact<Vec<String>> {
+    Fact::named(format!("log/{name}/{generation}/{parent}"))
+}
+
+/// A panel's diagnosis of a trial. It is stored, since a reviewer that failed may answer on a resume.
+pub fn diagnosis(trial: &TrialKey) -> Fact<Diagnosis> {
+    Fact::named(format!("diagnosis/{trial}"))
+}
+
+/// By name, those that a replay needs beside the trials.
+pub async fn for_replay(db: &Db) -> Result<Vec<(String, Value)>> {
+    Ok([db.facts_under(AFFORDED).await?, db.facts_under(TOLD).await?].concat())
+}

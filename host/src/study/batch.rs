@@ -1,0 +1,152 @@
+//! Runs batches of trials side by side. A trial that the study already holds is not run again.
+
+use super::db::{Db, TrialKey};
+use super::facts;
+use super::open::Study;
+use super::request::TrialRequest;
+use crate::events::Event;
+use crate::flow::{Run, Sink};
+use crate::trial::{Plan, Slots, Status, Trial};
+use async_trait::async_trait;
+use harnest_base::error::{Error, Result};
+use harnest_base::text::clip;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+const MAX_NOTICES: usize = 20;
+
+impl Study {
+    /// Starts the requests in their order, and returns their trials in the same order.
+    pub async fn run(&self, label: &str, requests: Vec<TrialRequest>) -> Result<Vec<Trial>> {
+        #[cfg(feature = "bench")]
+        if let Some(simulate) = &self.simulate {
+            return Ok(requests.into_iter().map(|request| simulate(request.phase, &self.plan(request))).collect());
+        }
+        let mut trials = Vec::with_capacity(requests.len());
+        let mut todo = Vec::new();
+        let mut specs = BTreeSet::new();
+        for (index, request) in requests.into_iter().enumerate() {
+            if specs.insert(request.harness.id.clone()) {
+                self.db.set_fact(facts::spec(&request.harness.id), &request.harness.spec).await?;
+            }
+            let stands = |trial: &Trial| self.stored_only || trial.status != Status::Missing;
+            trials.push(self.db.trial(&request.key()).await?.filter(stands));
+            if trials[index].is_none() {
+                if self.stored_only {
+                    return Err(Error::Failed(format!("it needs the trial {}, which is not stored", request.key())));
+                }
+                todo.push((index, request));
+            }
+        }
+        if !todo.is_empty() {
+            for (index, trial) in self.run_anew(label, todo).await? {
+                trials[index] = Some(trial);
+            }
+        }
+
+        let trials: Vec<Trial> = trials.into_iter().flatten().collect();
+        if trials.iter().any(|trial| trial.open_meter) {
+            self.db.set_fact(facts::OPEN_METER, &true).await?;
+        }
+        self.take_notice(trials.iter().flat_map(|trial| &trial.notices)).await?;
+        // These count against the harness, yet often mean a mistake in the project, so they are not left unsaid.
+        let faulty: Vec<&Trial> =
+            trials.iter().filter(|trial| matches!(trial.status, Status::Error | Status::Ungraded)).collect();
+        if let [first, ..] = faulty[..] {
+            let (count, all, note) = (faulty.len(), trials.len(), clip(first.note.as_deref().unwrap_or_default(), 400));
+            self.listener
+                .note(&format!("{count} of {all} trials ended in an error, such as on {}: {note}", first.task));
+        }
+        Ok(trials)
+    }
+
+    /// Says each notice once in a study, and keeps it for the report.
+    async fn take_notice(&self, notices: impl Iterator<Item = &String>) -> Result<()> {
+        let notices = BTreeSet::from_iter(notices);
+        if notices.is_empty() {
+            return Ok(());
+        }
+        let mut known = self.db.fact(facts::NOTICES).await?.unwrap_or_default();
+        for notice in notices {
+            if known.len() < MAX_NOTICES && known.insert(notice.clone()) {
+                self.listener.note(notice);
+            }
+        }
+        self.db.set_fact(facts::NOTICES, &known).await
+    }
+
+    /// After a failure nothing new starts, but trials under way end and keep what they paid for.
+    async fn run_anew(&self, label: &str, requests: Vec<(usize, TrialRequest)>) -> Result<Vec<(usize, Trial)>> {
+        let batch = self.listener.batch(label, requests.len());
+        let slots = Slots::new(self.jobs, self.revisits);
+        let failed = Arc::new(AtomicBool::new(false));
+        let mut running = JoinSet::new();
+        for (index, request) in requests {
+            let slot = slots.take().await;
+            if failed.load(Relaxed) {
+                break;
+            }
+            let sink = TrialSink { db: self.db.clone(), key: request.key() };
+            let span = tracing::info_span!("trial", id = ?sink.key.to_string());
+            let phase = request.phase;
+            let plan = Plan { slot: Some(slot), ..self.plan(request) };
+            let (runner, listener, failed) = (self.runner.clone(), self.listener.clone(), failed.clone());
+            let work = async move {
+                let stored = async {
+                    let trial = runner.run(&plan, &sink).await?;
+                    sink.db.put_trial(&sink.key, &trial).await?;
+                    tracing::info!(status = %trial.status, reward = trial.reward, tokens = trial.cost.tokens, "ended");
+                    let spec = plan.harness.id.clone();
+                    listener.send(Event::TrialEnded { spec, phase, trial: Box::new(trial.clone()) });
+                    listener.send(Event::Spent(runner.models.spent()));
+                    Ok::<_, Error>((index, trial))
+                };
+                let stored = stored.await;
+                failed.fetch_or(stored.is_err(), Relaxed);
+                listener.send(Event::BatchAdvanced);
+                stored
+            };
+            running.spawn(Box::pin(work.instrument(span)));
+        }
+        slots.revisit().await;
+        let mut ended = Vec::new();
+        while let Some(joined) = running.join_next().await {
+            ended.push(joined.unwrap_or_else(|cause| Err(Error::Failed(format!("a trial crashed: {cause}")))));
+        }
+        self.runner.models.settle().await;
+        drop(batch);
+        let ended = ended.into_iter().collect::<Result<Vec<_>>>()?;
+
+        let mut images = self.runner.sandboxes.images();
+        if !images.is_empty() {
+            images.extend(self.db.fact(facts::IMAGES).await?.unwrap_or_default());
+            self.db.set_fact(facts::IMAGES, &images).await?;
+        }
+        Ok(ended)
+    }
+
+    fn plan(&self, request: TrialRequest) -> Plan {
+        let seed = request.seed(self.seed, self.timing);
+        Plan {
+            start_over_until: request.start_over_until,
+            handoff_setup: request.handoff_setup,
+            scripts: request.scripts,
+            ..Plan::new(request.harness, request.task, request.repeat, seed)
+        }
+    }
+}
+
+struct TrialSink {
+    db: Db,
+    key: TrialKey,
+}
+
+#[async_trait]
+impl Sink for TrialSink {
+    async fn record(&self, run: &Run) -> Result<()> {
+        self.db.put_run(&self.key, run).await
+    }
+}

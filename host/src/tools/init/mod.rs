@@ -1,0 +1,84 @@
+//! Writes a new project, which is the starter benchmark unless the user has tasks or an agent.
+
+mod presets;
+
+use crate::project::Options;
+use crate::project::inputs::read_tasks;
+use crate::report::Printout;
+use harnest_base::error::{Error, Result};
+use harnest_base::files::write_whole;
+use include_dir::{Dir, DirEntry, include_dir};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+static TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/starter/tasks");
+const FILES: [(&str, &[u8]); 3] = [
+    ("harnest.toml", include_bytes!("../../../starter/harnest.toml")),
+    ("harness.toml", include_bytes!("../../../starter/harness.toml")),
+    ("calls.jsonl", include_bytes!("../../../starter/calls.jsonl")),
+];
+
+/// `harnest init`: writes a working project to `dir`, and overwrites nothing.
+///
+/// It is the starter, unless the options name `tasks` or there is an `agent` to search around: `claude-code`, `codex`,
+/// `mini-swe-agent` or `custom`.
+pub fn init(dir: impl AsRef<Path>, agent: Option<&str>, options: &Options) -> Result<Printout> {
+    let (dir, tasks) = (dir.as_ref(), &options.tasks);
+    let (count, source) = match tasks {
+        Some(own) => {
+            let count = read_tasks(own, &Default::default(), &options.listener)?.len();
+            (count, own.canonicalize().unwrap_or(own.clone()))
+        }
+        None => (TASKS.dirs().count(), "tasks".into()),
+    };
+    let is_starter = agent.is_none() && tasks.is_none();
+    let files = if is_starter {
+        FILES.map(|(name, bytes)| (name, bytes.to_vec())).into()
+    } else {
+        presets::project(agent, &source)?
+    };
+    let names: Vec<&str> = files.iter().map(|(name, _)| *name).chain(tasks.is_none().then_some("tasks")).collect();
+    if let Some(taken) = names.iter().map(|name| dir.join(name)).find(|path| path.symlink_metadata().is_ok()) {
+        return Err(Error::in_file(&taken, "exists, and init overwrites nothing; name an empty folder"));
+    }
+    std::fs::create_dir_all(dir).map_err(|cause| Error::in_file(dir, format!("cannot be made a folder: {cause}")))?;
+    if tasks.is_none() {
+        let to = dir.join("tasks");
+        write_tasks(&TASKS, &to).map_err(|cause| Error::io(&to, cause))?;
+    }
+    for (name, contents) in &files {
+        write_whole(&dir.join(name), contents)?;
+    }
+    let json = serde_json::json!({ "dir": dir.to_string_lossy(), "files": names, "tasks": count });
+    let dir = dir.display();
+    let is_custom = agent.is_some_and(|name| name.eq_ignore_ascii_case("custom"));
+    let first = if is_custom { "fill in the agent's `command` in harness.toml, " } else { "" };
+    let text = match is_starter {
+        true => format!(
+            "Wrote a config, a spec, {count} tasks and a recording of the embedded model to {dir}.\nNext: harnest optimize {dir}"
+        ),
+        false => format!(
+            "Wrote a config and a spec for {count} tasks to {dir}.\nNext: {first}name your model in harnest.toml, then: harnest optimize {dir} --pilot"
+        ),
+    };
+    Ok(Printout::new(text, json))
+}
+
+/// Plain writes, since these replace nothing, and syncing each of some 600 files is slow.
+fn write_tasks(from: &Dir, to: &Path) -> std::io::Result<()> {
+    std::fs::create_dir(to.join(from.path()))?;
+    for entry in from.entries() {
+        match entry {
+            DirEntry::Dir(dir) => write_tasks(dir, to)?,
+            DirEntry::File(file) => {
+                let path = to.join(file.path());
+                std::fs::write(&path, file.contents())?;
+                // Embedding loses modes. Only the verifiers and solutions have one.
+                if path.ends_with("tests/test.sh") || path.ends_with("solution/solve.sh") {
+                    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}

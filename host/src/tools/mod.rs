@@ -1,0 +1,37 @@
+//! A function for each job of the `harnest` command other than `optimize`, which is [`Project`](crate::Project).
+//!
+//! Each does what its command does, and gives a [`Printout`](crate::Printout) with the command's text and JSON. Errors
+//! name the command's flags, which are the fields of [`Options`](crate::Options) or the function's arguments.
+
+mod apply;
+mod compare;
+mod diagnose;
+mod doctor;
+mod export;
+mod graph;
+mod init;
+mod panel;
+mod plugin;
+mod replay;
+mod report;
+mod review;
+mod run;
+mod show;
+mod tasks;
+
+pub use crate::plugin::Kind as PluginKind;
+pub use crate::slice::DEFAULT_BUDGET as DEFAULT_SLICE;
+pub use apply::{apply, undo};
+pub use compare::compare;
+pub use diagnose::{diagnose, slice};
+pub use doctor::doctor;
+pub use export::export;
+pub use graph::graph;
+pub use init::init;
+pub use plugin::{Language, check_plugin, list_plugins, new_plugin, try_move};
+pub use replay::{ReplayMode, replay};
+pub use report::report;
+pub use review::{install_review_hook, review, review_push};
+pub use run::{FolderWork, harbor_agent, resume, run, run_in_folder, vet_for_harbor};
+pub use show::{show, show_failures, trajectory};
+pub use tasks::{check_tasks, list_tasks};

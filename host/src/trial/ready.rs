@@ -1,0 +1,174 @@
+//! A spec made ready to run: its graph checked, its plugins found, their settings accepted.
+
+use crate::flow::{Flow, Stage};
+use crate::plugin::{Configured, Kind, Need, Registry, Traits, fill_placeholders};
+use crate::spec::{Graph, MAX_ATTEMPTS, NodeSpec, Retry, Spec, Workspace};
+use harnest_base::text::{digest, suggest};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// For a spec and a policy that both leave it open.
+const DEFAULT_ATTEMPTS: u32 = 3;
+
+pub struct ReadySpec {
+    /// A hash of what the spec does, whatever way it was written.
+    pub id: String,
+    pub spec: Spec,
+    /// In the spec's order.
+    pub nodes: Vec<Configured>,
+    pub(super) flow: Flow,
+    pub(super) retry: Option<Loop>,
+}
+
+pub(super) struct Loop {
+    pub policy: Configured,
+    pub max_attempts: u32,
+    pub workspace: Workspace,
+}
+
+impl ReadySpec {
+    /// `models` are the names that the config defines; without them, any name passes.
+    pub async fn build(spec: Spec, registry: &Registry, models: Option<&[String]>) -> Result<Self, String> {
+        let graph = Graph::new(&spec)?;
+        let mut spec = spec.normalized(&graph);
+        spec.to_toml()?;
+        let mut nodes = Vec::new();
+        for node in &spec.nodes {
+            let configured = configure_node(node, registry, models).await;
+            nodes.push(configured.map_err(|problem| format!("node `{}`: {problem}", node.id))?);
+        }
+        let retry = match &spec.retry {
+            Some(retry) => {
+                Some(configure_retry(retry, registry, models).await.map_err(|problem| format!("[retry]: {problem}"))?)
+            }
+            None => None,
+        };
+        if let Some((written, retry)) = spec.retry.as_mut().zip(retry.as_ref()) {
+            written.max_attempts = Some(retry.max_attempts);
+        }
+        let id = canonical_hash(&spec, &graph, &nodes, retry.as_ref());
+        let flow = Flow::new(
+            graph,
+            spec.nodes.iter().zip(&nodes).map(|(node, configured)| stage(node, configured)).collect(),
+        )?;
+        Ok(Self { id, spec, nodes, flow, retry })
+    }
+
+    /// Checks that each value under a node's `tune` would be accepted in its place.
+    pub async fn check_tune(&self, registry: &Registry, models: Option<&[String]>) -> Result<(), String> {
+        for node in &self.spec.nodes {
+            for (key, values) in &node.tune {
+                for value in values {
+                    let mut tuned = NodeSpec { cache: false, ..node.clone() };
+                    tuned.with.insert(key.clone(), value.clone());
+                    let configured = configure_node(&tuned, registry, models).await;
+                    configured
+                        .map_err(|problem| format!("node `{}`: with {value} from `tune.{key}`: {problem}", node.id))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn graph(&self) -> &Graph {
+        self.flow.graph()
+    }
+
+    pub fn plugins(&self) -> impl Iterator<Item = &Configured> {
+        self.nodes.iter().chain(self.retry.as_ref().map(|retry| &retry.policy))
+    }
+
+    /// The commands by which its nodes may install agents.
+    pub fn installs(&self) -> BTreeSet<String> {
+        let nodes = self.spec.nodes.iter().zip(&self.nodes);
+        nodes.flat_map(|(node, configured)| configured.installs(node)).map(String::from).collect()
+    }
+
+    pub fn forks(&self) -> bool {
+        self.flow.forks()
+    }
+
+    /// Whether it needs a second copy of its workspace, or a new one.
+    pub fn needs_another_workspace(&self) -> bool {
+        self.flow.forks() || self.retry.as_ref().is_some_and(|retry| retry.workspace == Workspace::Reset)
+    }
+
+    /// The models that its settings name.
+    pub fn models(&self) -> BTreeSet<&str> {
+        self.plugins().flat_map(|plugin| &plugin.traits.models).map(String::as_str).collect()
+    }
+}
+
+/// A plugin's node as the graph runner takes it.
+pub fn stage(node: &NodeSpec, configured: &Configured) -> Stage {
+    Stage {
+        uses: configured.plugin.description.name.clone(),
+        cache: node.cache,
+        needs_workspace: configured.plugin.needs(Need::Shell) || configured.plugin.needs(Need::Files),
+        gives_verdict: configured.traits.gives_verdict,
+        node: Box::new(configured.clone()),
+    }
+}
+
+/// Finds a node's plugin, and has it accept its settings. `models` are as for [`ReadySpec::build`].
+pub async fn configure_node(
+    node: &NodeSpec,
+    registry: &Registry,
+    models: Option<&[String]>,
+) -> Result<Configured, String> {
+    let plugin = registry.get(&node.uses, Kind::Node, node.digest.as_deref())?;
+    let with = fill_placeholders(node, &plugin.description)?;
+    let configured = Configured::new(plugin, &with).await?;
+    let traits = &configured.traits;
+    if node.cache && (traits.gives_verdict || traits.reads_feedback) {
+        let what = if traits.gives_verdict { "gives a verdict" } else { "reads feedback" };
+        return Err(format!("it {what}, so its output cannot be reused on a later attempt; remove `cache = true`"));
+    }
+    known_models(configured, models)
+}
+
+async fn configure_retry(retry: &Retry, registry: &Registry, models: Option<&[String]>) -> Result<Loop, String> {
+    let plugin = registry.get(&retry.policy, Kind::Policy, retry.digest.as_deref())?;
+    let max_attempts = retry.max_attempts.or(plugin.description.max_attempts).unwrap_or(DEFAULT_ATTEMPTS);
+    if !(1..=MAX_ATTEMPTS).contains(&max_attempts) {
+        return Err(format!("max_attempts is {max_attempts}, and must be from 1 to {MAX_ATTEMPTS}"));
+    }
+    let policy = known_models(Configured::new(plugin, &retry.with).await?, models)?;
+    Ok(Loop { policy, max_attempts, workspace: retry.workspace })
+}
+
+fn known_models(mut configured: Configured, models: Option<&[String]>) -> Result<Configured, String> {
+    let Some(models) = models else { return Ok(configured) };
+    let Traits { models: called, optional_models, .. } = &mut configured.traits;
+    called.extend(optional_models.iter().filter(|model| models.contains(model)).cloned());
+    match configured.traits.models.iter().find(|model| !models.contains(model)) {
+        Some(model) => {
+            Err(format!("the config has no [models.{model}]{}", suggest(model, models.iter().map(String::as_str))))
+        }
+        None => Ok(configured),
+    }
+}
+
+/// Leaves out what cannot change a run: the order of nodes, the spelling of edges, `tune` lists, where a
+/// plugin's file lies, and settings at their defaults, so that a plugin may gain a setting.
+fn canonical_hash(spec: &Spec, graph: &Graph, nodes: &[Configured], retry: Option<&Loop>) -> String {
+    let plugin = |configured: &Configured| {
+        let defaults = &configured.plugin.description.settings;
+        let set = configured.settings.iter().filter(|(key, value)| plain(value) != plain(&defaults[*key].default));
+        json!([configured.plugin.identity(), set.map(|(key, value)| (key, plain(value))).collect::<BTreeMap<_, _>>()])
+    };
+    let node = |index: usize| {
+        let feeders: Vec<&str> = graph.feeders(index).iter().map(|&feeder| graph.id(feeder)).collect();
+        (graph.id(index), json!([plugin(&nodes[index]), spec.nodes[index].cache, feeders]))
+    };
+    let nodes: BTreeMap<&str, Value> = (0..nodes.len()).map(node).collect();
+    let mut canonical =
+        json!([nodes, retry.map(|retry| json!([plugin(&retry.policy), retry.max_attempts, retry.workspace]))]);
+    canonical.sort_all_objects();
+    digest(canonical.to_string())[..12].to_owned()
+}
+
+/// `1` and `1.0` are one setting.
+fn plain(value: &Value) -> Value {
+    value.as_f64().map_or_else(|| value.clone(), Value::from)
+}

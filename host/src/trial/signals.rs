@@ -1,0 +1,18 @@
+//! Runs the extractors on a finished run.
+
+use crate::flow::Run;
+use crate::plugin::Configured;
+
+/// Fills in the run's signals. An extractor that fails leaves a note, and changes nothing else.
+pub async fn extract(extractors: &[Configured], run: &mut Run, previous: Option<&Run>) {
+    let (mut signals, mut notes) = (Vec::new(), Vec::new());
+    for extractor in extractors {
+        let called = extractor.extract(run, previous).await;
+        notes.extend(called.log.iter().map(|line| format!("{}: {line}", extractor.plugin.name())));
+        match called.result {
+            Ok(found) => signals.extend(found),
+            Err(error) => notes.push(error.to_string()),
+        }
+    }
+    (run.signals, run.notes) = (signals.into_iter().collect(), notes);
+}

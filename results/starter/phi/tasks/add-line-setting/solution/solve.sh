@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-echo timeout=30 >>client.conf

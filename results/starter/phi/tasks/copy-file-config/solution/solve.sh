@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-cp app.conf app.conf.bak

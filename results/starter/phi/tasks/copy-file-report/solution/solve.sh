@@ -1,4 +1,0 @@
-#!/bin/bash
-set -e
-mkdir backup
-cp report.txt backup/

@@ -1,4 +1,0 @@
-#!/bin/bash
-set -e
-mkdir saved
-cp etc/*.conf saved/

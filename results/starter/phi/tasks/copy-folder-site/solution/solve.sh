@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-cp -r site site-old

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-wc -l <notes.txt >count.txt

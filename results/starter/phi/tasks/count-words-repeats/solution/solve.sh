@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -ow tea orders.txt | wc -l >count.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-wc -w <story.txt >words.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -c ',open$' tickets.csv >count.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep ',[0-9]$' parts.csv >low.csv

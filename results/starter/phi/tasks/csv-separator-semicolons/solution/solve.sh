@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tr ';' , <export.txt >export.csv

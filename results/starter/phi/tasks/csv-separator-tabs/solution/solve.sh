@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tr , '\t' <table.csv >table.tsv

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-gzip -dc app.log.gz | grep ERROR >errors.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-find src -name '*.bak' -delete

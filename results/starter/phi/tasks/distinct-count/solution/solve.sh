@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort -u colors.txt | wc -l >count.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed 's|^|docs/|' pages.txt >paths.txt

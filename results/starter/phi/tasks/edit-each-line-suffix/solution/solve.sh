@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed 's/$/.png/' icons.txt >files.txt

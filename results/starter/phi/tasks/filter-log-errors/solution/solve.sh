@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep ERROR app.log >errors.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-cat part1.txt part2.txt >whole.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-head -n 4 steps.txt >top.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-xargs mkdir <teams.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-cat logs/* | grep -c ERROR >total.txt

@@ -1,3 +1,0 @@
-FROM debian:bookworm-slim
-WORKDIR /app
-COPY web.log web.log

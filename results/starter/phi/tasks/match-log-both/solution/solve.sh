@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep POST web.log | grep 500 >bad.txt

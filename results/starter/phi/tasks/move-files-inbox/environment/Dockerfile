@@ -1,4 +1,0 @@
-FROM debian:bookworm-slim
-WORKDIR /app
-COPY done/ done/
-COPY inbox/ inbox/

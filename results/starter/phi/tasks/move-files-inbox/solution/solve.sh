@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-mv inbox/order.txt done/

@@ -1,4 +1,0 @@
-#!/bin/bash
-set -e
-mkdir logs
-mv *.log logs/

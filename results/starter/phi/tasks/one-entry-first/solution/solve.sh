@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -m 1 ERROR build.log >first.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort codes.txt | uniq -d >repeats.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-chmod 640 db.conf

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort -n sizes.txt >sorted.txt

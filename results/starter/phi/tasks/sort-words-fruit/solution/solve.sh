@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort fruit.txt >sorted.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tr ' ' _ <titles.txt >slugs.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-ln -s releases/v3 current

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tar -cf data.tar *.csv

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tar -czf docs.tar.gz docs

@@ -1,4 +1,0 @@
-#!/bin/bash
-set -e
-mkdir restored
-tar -xzf backup.tar.gz -C restored

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tar -xzf bundle.tar.gz

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tar -tzf pack.tar.gz >names.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-chmod g+w shared.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-chmod 444 rules.txt

@@ -1,4 +1,0 @@
-#!/bin/bash
-set -e
-mkdir out
-echo ready >out/status.txt

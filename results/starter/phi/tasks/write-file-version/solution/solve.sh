@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-echo 2.4.1 >version.txt

@@ -1,4 +1,0 @@
-set -e
-echo fetch
-echo build
-echo done

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed -i '1i #!/bin/bash' job.sh

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-gzip -n old.log

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -ci failed jobs.log >count.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -c WARN server.log >count.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep ',sales$' staff.csv >sales.csv

@@ -1,4 +1,0 @@
-FROM debian:bookworm-slim
-WORKDIR /app
-COPY counts.txt counts.txt
-COPY items.txt items.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-paste -d , items.txt counts.txt >stock.csv

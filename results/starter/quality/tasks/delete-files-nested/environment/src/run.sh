@@ -1,4 +1,0 @@
-#!/bin/sh
-echo start
-echo working
-echo done

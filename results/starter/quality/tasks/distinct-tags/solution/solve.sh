@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort -u tags.txt >unique.txt

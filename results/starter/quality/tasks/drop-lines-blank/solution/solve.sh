@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep . draft.txt >clean.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -v DEBUG run.log >quiet.log

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed -i 's|/srv/old|/srv/new|g' paths.conf

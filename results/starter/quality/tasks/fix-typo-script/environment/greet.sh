@@ -1,4 +1,0 @@
-#!/bin/sh
-ehco hello
-echo and
-ehco goodbye

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed -i 's/ehco/echo/g' greet.sh

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-mkdir -p data/raw/images

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -l panic *.log >found.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-grep -E 'WARN|ERROR' sys.log >issues.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed -n 3,6p months.txt >middle.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sed -i 's/cat/dog/g' pets.txt

@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort -nr scores.txt >ranked.txt

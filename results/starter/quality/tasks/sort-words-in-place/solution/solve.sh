@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-sort -o birds.txt birds.txt

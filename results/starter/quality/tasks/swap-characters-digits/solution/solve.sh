@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-tr -d 0-9 <labels.txt >plain.txt

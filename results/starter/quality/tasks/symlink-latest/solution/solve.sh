@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-ln -s v2.txt latest.txt

@@ -1,4 +1,0 @@
-FROM debian:bookworm-slim
-WORKDIR /app
-COPY audit.log audit.log
-COPY debug.log debug.log

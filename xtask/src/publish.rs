@@ -1,0 +1,86 @@
+//! `cargo xtask publish`: tops up the starter's recording, and makes results/starter and results/ladder again.
+//!
+//! It ends by printing the figures that README.md and results/README.md quote. Those pages are edited by hand.
+
+use crate::repository::root;
+use crate::starter::{RECORDING, Starter};
+use anyhow::Result;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// From a published bundle to the tasks that it ran.
+const STARTERS_TASKS: &str = "../../../benchmarks/starter/tasks";
+/// The specs in results/ladder. They share their first attempts, so each may reuse the calls of those before it.
+const RETRIES: [&str; 3] = ["none", "three", "ladder"];
+
+pub fn run(harnest: Option<&Path>) -> Result<()> {
+    let starter = Starter::open("publish", harnest)?;
+    let mut figures = publish_studies(&starter)?;
+    figures.extend(publish_ladder(&starter)?);
+    println!("{}", figures.join("\n\n"));
+    starter.remove()
+}
+
+/// One project asks the held-out tasks twice, so the second study is the second query.
+fn publish_studies(starter: &Starter) -> Result<Vec<String>> {
+    let phi = starter.record("phi")?;
+    starter.sh.write_file("quality.toml", for_quality(&starter.sh.read_file("harnest.toml")?))?;
+    let quality = starter.harnest().args(["optimize", "--config", "quality.toml", "--out", "quality"]).read()?;
+    export(starter, "phi")?;
+    export(starter, "quality")?;
+    Ok(vec![held_out_part("phi", &phi), held_out_part("quality", &quality)])
+}
+
+fn for_quality(config: &str) -> String {
+    let lines = config.lines().map(|line| match line.split_once(" = ") {
+        Some(("objective", _)) => r#"objective = "quality""#,
+        Some(("generations", _)) => "generations = 1",
+        _ => line,
+    });
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// The bundle's copy of the tasks gives way to a link. Its manifest has their digests, so a replay notices a change.
+fn export(starter: &Starter, study: &str) -> Result<()> {
+    let bundle = root().join("results/starter").join(study);
+    starter.sh.remove_path(&bundle)?;
+    starter.harnest().args(["export", study, "--out"]).arg(&bundle).run()?;
+    starter.sh.remove_path(bundle.join("tasks"))?;
+    Ok(std::os::unix::fs::symlink(STARTERS_TASKS, bundle.join("tasks"))?)
+}
+
+fn held_out_part(study: &str, summary: &str) -> String {
+    let lines: Vec<&str> = summary.lines().skip_while(|line| !line.contains("held-out tasks:")).collect();
+    format!("{study}: {}", lines.join("\n"))
+}
+
+fn publish_ladder(starter: &Starter) -> Result<Vec<String>> {
+    let sh = &starter.sh;
+    let results = root().join("results/ladder");
+    let mut figures = Vec::new();
+    let mut all_calls = String::new();
+    for retry in RETRIES {
+        let spec = results.join(format!("{retry}.toml"));
+        let summary = starter.harnest().arg("run").arg(spec).args(["--out", retry]).read()?;
+        figures.extend(summary.lines().filter(|line| line.starts_with("Quality")).map(|it| format!("{retry}: {it}")));
+        let calls = sh.read_file(Path::new(retry).join(RECORDING))?;
+        sh.write_file(RECORDING, sh.read_file(RECORDING)? + &calls)?;
+        all_calls += &calls;
+        sh.copy_file(format!("{retry}/trials.csv"), results.join(format!("{retry}.csv")))?;
+    }
+    sh.write_file(results.join(RECORDING), each_call_once(&all_calls))?;
+    for other in ["none/trials.csv", "three/trials.csv"] {
+        let compare = starter.harnest().args(["compare", other, "ladder/trials.csv", "--objective", "quality"]);
+        figures.push(compare.read()?);
+    }
+    Ok(figures)
+}
+
+/// Sorted by key, which is the first field of a line.
+fn each_call_once(recording: &str) -> String {
+    let mut calls = BTreeMap::new();
+    for line in recording.lines() {
+        calls.entry(line.split(',').next()).or_insert(line);
+    }
+    calls.into_values().flat_map(|line| [line, "\n"]).collect()
+}
