@@ -22,7 +22,7 @@ def browser() -> Iterator[Browser]:
 @pytest.fixture(scope="module")
 def report(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("starter")
-    run(folder, "harnest", "replay", STARTER, "--config", STARTER.with_name("trust.toml"), "--out", "study")
+    run(folder, "harnest", "replay", STARTER, "--out", "study")
     return folder / "study/report.html"
 
 

@@ -22,8 +22,7 @@ HARNEST_CACHE=$work/cache HF_HOME=$work/hub HF_ENDPOINT=file:///no-hub "$harnest
 holds 'a["model_calls"]["live"] == 0 < a["model_calls"]["reused"]' study.json
 
 for bundle in "$root"/results/starter/*/; do
-    "$harnest" replay "$bundle" --config "$root/results/starter/trust.toml" 2>replay.log ||
-        { cat replay.log >&2 && exit 1; }
+    "$harnest" replay "$bundle" 2>replay.log || { cat replay.log >&2 && exit 1; }
 done
 
 tasks=(tasks/*/)

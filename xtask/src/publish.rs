@@ -8,8 +8,6 @@ use anyhow::Result;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// From a published bundle to the tasks that it ran.
-const STARTERS_TASKS: &str = "../../../benchmarks/starter/tasks";
 /// The specs in results/ladder. They share their first attempts, so each may reuse the calls of those before it.
 const RETRIES: [&str; 3] = ["none", "three", "ladder"];
 
@@ -40,13 +38,16 @@ fn for_quality(config: &str) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-/// The bundle's copy of the tasks gives way to a link. Its manifest has their digests, so a replay notices a change.
+/// The bundle is published without its copy of the tasks, since harnest has those built in. Its manifest keeps their
+/// digests, so a replay notices a change.
 fn export(starter: &Starter, study: &str) -> Result<()> {
     let bundle = root().join("results/starter").join(study);
     starter.sh.remove_path(&bundle)?;
     starter.harnest().args(["export", study, "--out"]).arg(&bundle).run()?;
     starter.sh.remove_path(bundle.join("tasks"))?;
-    Ok(std::os::unix::fs::symlink(STARTERS_TASKS, bundle.join("tasks"))?)
+    let manifest = bundle.join("bundle.json");
+    let marked = starter.sh.read_file(&manifest)?.replacen("{\n", "{\n  \"starter_tasks\": true,\n", 1);
+    Ok(starter.sh.write_file(manifest, marked)?)
 }
 
 fn held_out_part(study: &str, summary: &str) -> String {

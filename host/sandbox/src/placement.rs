@@ -31,6 +31,7 @@ pub enum Runner {
 
 /// Where trials run. By default that is on this machine, in the lightest sandbox that each task allows.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Placement {
     /// The kind of sandbox, under [`Runner::Local`].
     pub sandbox: Choice,

@@ -107,6 +107,7 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request
         plugins: plugins.digests(false),
         gate_only: !has_calls || kept.is_none(),
         tasks: kept.unwrap_or(digests),
+        starter_tasks: false,
         images: db.fact(facts::IMAGES).await?.unwrap_or_default(),
         empty_folders: copied.empty_folders,
         absent,

@@ -36,6 +36,9 @@ pub struct Manifest {
     pub method: u32,
     /// By name.
     pub tasks: Digests,
+    /// It holds no tasks, since they are the starter's, which harnest has built in. The published results say so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starter_tasks: bool,
     /// The id of each Docker image that trials ran in, by name.
     #[serde(default, skip_serializing_if = "Digests::is_empty")]
     pub images: Digests,

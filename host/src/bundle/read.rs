@@ -1,6 +1,6 @@
 //! Opens a bundle, and tells whether it is as it was exported.
 
-use super::files::{FACTS, read_json, read_lines};
+use super::files::{FACTS, TASKS, read_json, read_lines};
 use super::manifest::{self, Manifest};
 use super::trials::{self, Stored};
 use super::{plugins, tasks};
@@ -8,9 +8,10 @@ use crate::plugin::{Binary, MAX_COMPONENT_BYTES, resolve_path};
 use crate::report::JSON_FILE;
 use crate::search::{Candidate, Outcome, facts};
 use crate::study::{CONFIG_FILE, Config, Db, FORMAT_1_AGENT, Fact, format_1_built_ins};
-use crate::task::Task;
-use harnest_base::error::Result;
+use crate::task::{Task, starter};
+use harnest_base::error::{Error, Result};
 use harnest_base::files;
+use harnest_base::scratch::Scratch;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,8 @@ use std::sync::Arc;
 pub struct Bundle {
     dir: PathBuf,
     manifest: Manifest,
+    /// Holds the starter's tasks, for a bundle that ran those and has no copy of them.
+    starter: Option<Scratch>,
     /// As it was exported, with its plugins' paths resolved.
     pub outcome: Outcome,
 }
@@ -31,7 +34,10 @@ impl Bundle {
             resolve_path(uses, dir);
         }
         tasks::restore_empty_folders(dir, &manifest.empty_folders)?;
-        Ok(Self { dir: dir.into(), manifest, outcome })
+        let starter = manifest.starter_tasks.then(Scratch::new).transpose();
+        let starter = starter.map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
+        starter.iter().try_for_each(|folder| starter::write(&folder.path().join(TASKS)))?;
+        Ok(Self { dir: dir.into(), manifest, starter, outcome })
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -44,6 +50,11 @@ impl Bundle {
             ..=1 => format_1_built_ins(),
             _ => self.manifest.built_in_files.iter().map(read).collect::<Result<_>>()?,
         });
+        let holder = self.starter.as_ref().map_or(&*self.dir, Scratch::path);
+        config.fence = Some(holder.canonicalize().map_err(|cause| Error::io(holder, cause))?);
+        if self.starter.is_some() {
+            config.tasks = Some(holder.join(TASKS));
+        }
         Ok(config)
     }
 

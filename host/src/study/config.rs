@@ -25,6 +25,9 @@ pub struct Config {
     /// Set by `harnest replay`.
     #[serde(skip)]
     pub replay: Option<Replay>,
+    /// For a bundle, which may be a stranger's: the folder that its tasks must not lead out of.
+    #[serde(skip)]
+    pub fence: Option<PathBuf>,
     pub harness: Option<PathBuf>,
     pub tasks: Option<PathBuf>,
     /// Which of those tasks to use.
@@ -114,6 +117,7 @@ impl Default for Config {
         Self {
             file: CONFIG_FILE.into(),
             replay: None,
+            fence: None,
             harness: None,
             tasks: None,
             select: Selection::default(),
@@ -205,7 +209,7 @@ impl Config {
         Access {
             pass_env: self.pass_env.clone(),
             trusted: self.trusted_tasks.clone(),
-            fence: self.replay.and_then(|_| self.dir().canonicalize().ok()),
+            fence: self.fence.clone(),
             only_reads: self.replay == Some(Replay::Stored),
             only_lists: false,
         }

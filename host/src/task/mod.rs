@@ -9,6 +9,7 @@ mod config;
 mod folder;
 mod older;
 mod source;
+pub mod starter;
 #[cfg(test)]
 mod tests;
 mod variables;

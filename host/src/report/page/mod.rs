@@ -76,7 +76,11 @@ pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
     templates.add_global("script", minijinja::Value::from_safe_string(include_str!("page.js").into()));
     let template = templates.get_template("page.html").map_err(failed)?;
     harnest_base::files::write_whole_with(path, |file| {
-        template.render_captured_to(for_template(page), file).map(drop).map_err(std::io::Error::other)
+        template.render_captured_to(for_template(page), file).map(drop).map_err(|cause| {
+            // A failed write keeps its kind, by which a full disk is told.
+            let unwritten = std::error::Error::source(&cause).and_then(|inner| inner.downcast_ref::<std::io::Error>());
+            std::io::Error::new(unwritten.map_or(std::io::ErrorKind::Other, std::io::Error::kind), cause)
+        })
     })
 }
 

@@ -5,13 +5,11 @@ mod presets;
 use crate::project::Options;
 use crate::project::inputs::read_tasks;
 use crate::report::Printout;
+use crate::task::starter;
 use harnest_base::error::{Error, Result};
 use harnest_base::files::write_whole;
-use include_dir::{Dir, DirEntry, include_dir};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-static TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/starter/tasks");
 const FILES: [(&str, &[u8]); 3] = [
     ("harnest.toml", include_bytes!("../../../starter/harnest.toml")),
     ("harness.toml", include_bytes!("../../../starter/harness.toml")),
@@ -29,7 +27,7 @@ pub fn init(dir: impl AsRef<Path>, agent: Option<&str>, options: &Options) -> Re
             let count = read_tasks(own, &Default::default(), &options.listener)?.len();
             (count, own.canonicalize().unwrap_or(own.clone()))
         }
-        None => (TASKS.dirs().count(), "tasks".into()),
+        None => (starter::count(), "tasks".into()),
     };
     let is_starter = agent.is_none() && tasks.is_none();
     let files = if is_starter {
@@ -43,8 +41,7 @@ pub fn init(dir: impl AsRef<Path>, agent: Option<&str>, options: &Options) -> Re
     }
     std::fs::create_dir_all(dir).map_err(|cause| Error::in_file(dir, format!("cannot be made a folder: {cause}")))?;
     if tasks.is_none() {
-        let to = dir.join("tasks");
-        write_tasks(&TASKS, &to).map_err(|cause| Error::io(&to, cause))?;
+        starter::write(&dir.join("tasks"))?;
     }
     for (name, contents) in &files {
         write_whole(&dir.join(name), contents)?;
@@ -62,23 +59,4 @@ pub fn init(dir: impl AsRef<Path>, agent: Option<&str>, options: &Options) -> Re
         ),
     };
     Ok(Printout::new(text, json))
-}
-
-/// Plain writes, since these replace nothing, and syncing each of some 600 files is slow.
-fn write_tasks(from: &Dir, to: &Path) -> std::io::Result<()> {
-    std::fs::create_dir(to.join(from.path()))?;
-    for entry in from.entries() {
-        match entry {
-            DirEntry::Dir(dir) => write_tasks(dir, to)?,
-            DirEntry::File(file) => {
-                let path = to.join(file.path());
-                std::fs::write(&path, file.contents())?;
-                // Embedding loses modes. Only the verifiers and solutions have one.
-                if path.ends_with("tests/test.sh") || path.ends_with("solution/solve.sh") {
-                    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
-                }
-            }
-        }
-    }
-    Ok(())
 }
