@@ -29,7 +29,7 @@ def build() -> list[Path]:
     command = [
         "cargo",
         "build",
-        "--release",
+        "--profile=dist",
         "--features",
         "bench",
         *targets,

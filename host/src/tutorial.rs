@@ -36,7 +36,7 @@
 //!             false => Output::new("43").with_quality(0.7),
 //!         },
 //!     };
-//!     let check = |_: &Input, fed: &[Feeder]| fed[0].output.clone().with_verdict(fed[0].output.text == "42");
+//!     let check = |_: &Input, fed: &[Feeder]| Output::new("").with_verdict(fed[0].output.text == "42");
 //!     let harness = Harness::builder()
 //!         .node("cheap", cheap)
 //!         .node("careful", careful)

@@ -29,7 +29,7 @@ fn main() -> ExitCode {
         ["record-starter", ref rest @ ..] if is_optional_path(rest) => record_starter::run(path(rest)),
         ["publish", ref rest @ ..] if is_optional_path(rest) => publish::run(path(rest)),
         ["release", "--debug", ref rest @ ..] if is_optional_path(rest) => release::run(path(rest), "dev"),
-        ["release", ref rest @ ..] if is_optional_path(rest) => release::run(path(rest), "release"),
+        ["release", ref rest @ ..] if is_optional_path(rest) => release::run(path(rest), "dist"),
         [] | ["help"] | [.., "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
