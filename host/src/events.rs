@@ -58,7 +58,8 @@ pub enum Event {
         /// What came of it.
         trial: Box<Trial>,
     },
-    /// A spec entered the search, before its first trial. The baseline is the first.
+    /// A spec entered the search, before its first trial. The baseline is the first. A resume goes through the
+    /// search again, and so tells these again, unless the study has its finalist already.
     #[non_exhaustive]
     SpecEntered {
         /// Its id.
@@ -96,7 +97,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// `hear` is called by the threads that do the work, so it should return soon.
+    /// `hear` is called by the threads that do the work, so it should return soon. If it panics, the job fails.
     pub fn new(hear: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { hear: Arc::new(hear), allow_download: Arc::new(|_| true) }
     }

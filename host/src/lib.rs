@@ -100,7 +100,8 @@ pub use trial::{Status, Trial};
 /// What is asked of a model, and what it answers.
 pub mod model {
     pub use harnest_gateway::{
-        CallCounts, Effort, Message, Reply, Request, Role, Spent, Tool, ToolCall, ToolChoice, Usage,
+        CallCounts, Effort, Failure, Message, Reply, Request, Role, Spent, Thought, Thoughts, Tool, ToolCall,
+        ToolChoice, Usage,
     };
 }
 

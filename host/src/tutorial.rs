@@ -18,7 +18,7 @@
 //!
 //! impl Node for Draft {
 //!     async fn run(&self, input: &Input, _: &[Feeder], host: &Host) -> Result<Output, NodeError> {
-//!         host.charge(Cost { tokens: self.tokens, ..Cost::default() });
+//!         host.charge(Cost { tokens: self.tokens, ..Cost::default() })?;
 //!         Ok((self.answer)(&input.feedback))
 //!     }
 //! }
@@ -59,6 +59,7 @@
 //!     assert_eq!(paths[0].phi, Some(1.0 / 400.0));
 //!     assert_eq!(paths[1].path, ["cheap", "pick", "check"]);
 //!     assert_eq!(bottleneck(&scored).unwrap().id, "cheap");
+//!     assert!(harness.draw_run(&runs[1], Format::Text).contains("native, 100 tokens, lost"));
 //!     Ok(())
 //! }
 //! ```

@@ -24,26 +24,31 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     /// Bad input in the file at `path`.
+    #[doc(hidden)]
     pub fn in_file(path: &Path, problem: impl Display) -> Self {
         Self::Input(format!("{}: {problem}", path.display()))
     }
 
     /// A file that a later release wrote. `kind` is the word for it, such as "study".
+    #[doc(hidden)]
     pub fn newer_format(path: &Path, kind: &str, found: impl Display, known: impl Display) -> Self {
         Self::in_file(path, format!("has {kind} format {found}, and this harnest reads up to {known}; upgrade harnest"))
     }
 
     /// The file at `path` could not be read or written. If the disk is full, the message says what to do.
+    #[doc(hidden)]
     pub fn io(path: &Path, cause: io::Error) -> Self {
         if cause.kind() == io::ErrorKind::StorageFull { Self::disk_full(path, cause) } else { Self::at(path, cause) }
     }
 
     /// Work on the file at `path` failed, and not because of the user's input.
+    #[doc(hidden)]
     pub fn at(path: &Path, cause: impl Display) -> Self {
         Self::Failed(format!("{}: {cause}", path.display()))
     }
 
     /// The file at `path` could not be written, because its disk is full.
+    #[doc(hidden)]
     pub fn disk_full(path: &Path, cause: impl Display) -> Self {
         Self::at(path, format!("{cause}; free some space, and run the same command again"))
     }

@@ -202,6 +202,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// One message of the user's, and no other setting.
+    pub fn prompt(text: impl Into<String>) -> Self {
+        Self { messages: vec![Message::new(Role::User, text)], ..Self::default() }
+    }
+
     pub(crate) fn stops(&self) -> impl Iterator<Item = &String> {
         self.stop.iter().filter(|stop| !stop.is_empty())
     }
@@ -284,6 +289,7 @@ pub struct Reply {
     pub tool_uses: BTreeMap<String, u64>,
     /// For a call that was passed through: what the agent got.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub wire: Option<Wire>,
 }
 

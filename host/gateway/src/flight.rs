@@ -40,6 +40,8 @@ impl<T: Clone + Send + Sync + 'static> Flights<T> {
         };
         if let Some(flight) = to_start {
             let (work, running) = (work(flight), self.running.subscribe());
+            // Its log lines belong to the trial that asked first.
+            let work = tracing::Instrument::in_current_span(work);
             tokio::spawn(async move {
                 work.await;
                 drop(running);

@@ -210,7 +210,7 @@ impl Models {
 
 fn log(alias: &str, key: &str, reply: &Reply, reused: bool) {
     let (Usage { input, output, .. }, failure) = (reply.usage, reply.failure.map(tracing::field::debug));
-    tracing::debug!(?alias, ?key, reused, input, output, seconds = reply.seconds, failure, "answered a call");
+    tracing::debug!(?alias, call = ?key, reused, input, output, seconds = reply.seconds, failure, "answered a call");
 }
 
 fn check_request(request: &Request) -> Result<(), &'static str> {

@@ -15,6 +15,7 @@ pub struct Spent {
 
 impl Spent {
     /// What a reply of `model`'s cost. No more than `warm_tokens` get the price of a read from the cache.
+    #[doc(hidden)]
     pub fn on(reply: &Reply, model: &ModelConfig, warm_tokens: u64) -> Self {
         let usage = Usage { cache_read: reply.usage.cache_read.min(warm_tokens), ..reply.usage };
         let of_tool = |(tool, uses): (&String, &u64)| model.usd_per_use.get(tool).map(|usd| usd * *uses as f64);
@@ -52,13 +53,20 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// If `spent` has reached a limit: its key in the config, and how much of it is used, in words.
+    pub fn reached(&self, spent: Spent) -> Option<(&'static str, String)> {
+        match (self.usd, self.tokens) {
+            (Some(limit), _) if spent.usd >= limit => Some(("usd", format!("${:.4} of ${limit}", spent.usd))),
+            (_, Some(limit)) if spent.tokens >= limit => {
+                Some(("tokens", format!("{} of {limit} tokens", spent.tokens)))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether another live call may be sent, and if not, how to go on.
     pub(crate) fn allows_more(&self, spent: Spent) -> Result<(), String> {
-        let (key, used) = match (self.usd, self.tokens) {
-            (Some(limit), _) if spent.usd >= limit => ("usd", format!("${:.4} of ${limit}", spent.usd)),
-            (_, Some(limit)) if spent.tokens >= limit => ("tokens", format!("{} of {limit} tokens", spent.tokens)),
-            _ => return Ok(()),
-        };
+        let Some((key, used)) = self.reached(spent) else { return Ok(()) };
         Err(format!(
             "the budget is spent ({used}); raise `{key}` under [budget] in harnest.toml and run the same command \
              again: it resumes, and pays for no call twice"

@@ -5,6 +5,7 @@ use crate::container::{Compose, Container, is_needed_by_docker};
 /// Which of this machine's sandboxes runs the commands.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Choice {
     /// Embedded where the task and the machine allow it, else Docker
     #[default]
@@ -18,6 +19,7 @@ pub enum Choice {
 /// Who starts the environments of trials.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Runner {
     /// This machine's sandboxes
     #[default]
@@ -26,6 +28,7 @@ pub enum Runner {
     Harbor,
     /// The one environment of the Harbor agent that started this process.
     #[cfg_attr(feature = "clap", value(skip))]
+    #[doc(hidden)]
     Agent,
 }
 
@@ -44,11 +47,13 @@ pub struct Placement {
     /// Under [`Runner::Harbor`], whether a branch may work in a new environment with a copy of the workdir.
     pub copy_forks: bool,
     /// The names of the variables that Harbor is started without, such as the models' keys.
+    #[doc(hidden)]
     pub withheld: Vec<String>,
 }
 
 impl Placement {
     /// Why a task that needs `container` cannot run here, and what to do about it. `None` if it can.
+    #[doc(hidden)]
     pub fn obstacle(&self, container: &Container) -> Option<String> {
         let verifiers = container.separate.as_ref().and_then(|separate| separate.container.compose.as_ref());
         if (self.runner != Runner::Local || container.compose.as_ref().or(verifiers).is_some())
@@ -77,6 +82,7 @@ impl Placement {
     }
 
     /// Whether the branches of a graph can each have a copy of the sandbox.
+    #[doc(hidden)]
     pub fn can_fork(&self) -> bool {
         self.runner == Runner::Local || self.copy_forks
     }

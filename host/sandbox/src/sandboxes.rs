@@ -78,7 +78,7 @@ pub fn serve_if_asked(command_line: &[OsString]) {
     docker::serve_if_asked(command_line);
 }
 
-/// Removes what this process has started outside itself.
+/// Removes what this process has started outside itself. No container starts after it, so call it only at exit.
 pub async fn shut_down() {
     if remove_within(Duration::from_secs(120)).await {
         docker::stop_janitor();

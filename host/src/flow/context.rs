@@ -94,6 +94,11 @@ impl Context {
         (memory.memo, memory.state, memory.outputs, memory.histories) = Default::default();
     }
 
+    /// Has the cached nodes run again, since the files that they may have read have changed.
+    pub fn forget_outputs(&self) {
+        self.memory().outputs.clear();
+    }
+
     /// Makes this a trial of `task`, in which the agents follow `scripts` if it is a replay.
     pub fn begin(&self, task: &str, secrets: Secrets, scripts: &[Script]) {
         let mut memory = self.memory();

@@ -39,6 +39,12 @@ impl Input {
     }
 }
 
+impl From<String> for Input {
+    fn from(instruction: String) -> Self {
+        Self::new(instruction)
+    }
+}
+
 impl From<&str> for Input {
     fn from(instruction: &str) -> Self {
         Self::new(instruction)

@@ -161,7 +161,7 @@ impl Flow {
         let id = self.graph.id(node);
         let inputs = stage.cache.then(|| {
             let outputs: Vec<&Output> = feeders.iter().map(|feeder| &feeder.output).collect();
-            digest(serde_json::json!([outputs, input.overrides]).to_string())
+            digest(serde_json::json!([outputs, input.overrides, input.instruction, input.check]).to_string())
         });
         let cached = context.memory().outputs.get(id).filter(|hit| Some(&hit.inputs) == inputs.as_ref()).cloned();
         let skipped = matches!(&feeders[..], [only] if only.output.errored);

@@ -167,7 +167,6 @@ impl Scope {
 
     pub(super) fn meter_command(&self, command: &str, done: &Executed, reused: bool) {
         let seconds = if reused { 0.0 } else { done.seconds };
-        tracing::debug!(node = self.id, exit_code = done.exit_code, seconds, reused, "command ended");
         let step = &mut self.record().step;
         step.seconds += seconds;
         step.cost += Cost { seconds, sandbox_seconds: seconds, ..Cost::default() };
@@ -189,6 +188,12 @@ impl Scope {
         spend.usd += cost.usd;
     }
 
+    /// Counts the part of `seconds`, the time that such a node took, which no call, command or charge accounts for.
+    pub fn charge_own_time(&self, seconds: f64) {
+        let own = (seconds - self.record().step.seconds).max(0.0);
+        self.charge(Cost { seconds: own, ..Cost::default() });
+    }
+
     /// Notes that the plugin is being stopped for one model call too many.
     pub fn note_call_limit(&self) {
         self.record().step.passed_call_limit = true;
@@ -203,7 +208,9 @@ impl Scope {
     }
 
     pub fn sandbox(&self) -> Result<&dyn Sandbox, Halt> {
-        self.sandbox.as_deref().ok_or_else(|| Halt::Broken("only a node that needs the workspace has a sandbox".into()))
+        self.sandbox
+            .as_deref()
+            .ok_or_else(|| Halt::Broken("only a node that says `needs_workspace` has a sandbox".into()))
     }
 
     /// Tells an ordinary failure of a file operation, which the plugin handles, from one that ends the trial.
@@ -250,13 +257,13 @@ impl Scope {
         if left <= 0.0 { Err(self.halt(Halt::Timeout)) } else { self.check_allowance().map(|()| left) }
     }
 
-    pub(super) fn check_allowance(&self) -> Result<(), Halt> {
+    pub fn check_allowance(&self) -> Result<(), Halt> {
         let spent = self.record().step.cost.usd;
         if spent >= self.allowance { Err(self.halt(Halt::OverBudget)) } else { Ok(()) }
     }
 
     /// A fault from outside stands, whatever the harness does after it.
-    pub(super) fn halt(&self, halt: Halt) -> Halt {
+    pub fn halt(&self, halt: Halt) -> Halt {
         let standing = &mut self.record().halt;
         *standing = standing
             .take()

@@ -89,7 +89,7 @@ impl Output {
 pub struct CallTrace {
     /// The model's name in the config.
     pub model: String,
-    /// Finds the request and reply among the study's calls.
+    /// A digest of the call. In a study, it finds the request and reply in `calls.jsonl`.
     pub key: String,
     /// The tokens of the call.
     pub usage: Usage,
@@ -209,7 +209,7 @@ pub struct Run {
     pub trace: Vec<Step>,
     /// What the extractors found, by name.
     pub signals: BTreeMap<String, f64>,
-    /// The harness's own belief, not the verifier's.
+    /// The harness's own belief, not a verifier's: true unless the run ended on a failed verdict or on an error.
     pub accepted: bool,
     /// Of every node, those of branches that lost too.
     pub cost: Cost,
@@ -232,23 +232,27 @@ impl Run {
         self.trace.iter().chain(&self.policy).flat_map(|step| &step.calls).map(|call| call.key.as_str())
     }
 
-    /// This run as the functions of [`paths`](crate::paths) see it, given the quality that you found it to have.
-    /// Branches that lost a merge are not on its path, but are in its cost.
-    pub fn as_path(&self, quality: f64, unit: Unit) -> PathRun {
-        let step_of = |id: &String| self.trace.iter().find(|step| &step.id == id);
+    /// The nodes that its result came through.
+    pub(crate) fn way(&self) -> Vec<String> {
         let mut used: Vec<&String> = self.path.last().into_iter().collect();
         for step in self.trace.iter().rev() {
             if used.contains(&&step.id) {
                 used.extend(step.output.picked.map_or(&step.feeders[..], |picked| &step.feeders[picked..=picked]));
             }
         }
+        self.path.iter().filter(|id| used.contains(id)).cloned().collect()
+    }
+
+    /// This run as the functions of [`paths`](crate::paths) see it, given the quality that you found it to have.
+    /// Branches that lost a merge are not on its path, but are in its cost.
+    pub fn as_path(&self, quality: f64, unit: Unit) -> PathRun {
+        let step_of = |id: &String| self.trace.iter().find(|step| &step.id == id);
         let share = |step: &Step| {
             let before = step.feeders.iter().filter_map(step_of).map(|feeder| feeder.output.believed_quality());
             let added = step.output.believed_quality() - before.reduce(f64::max).unwrap_or(UNKNOWN_QUALITY);
             NodeShare::new(&step.id, step.cost.in_unit(unit), added)
         };
-        let path = self.path.iter().filter(|id| used.contains(id)).cloned().collect();
-        PathRun::new(path, quality, self.trace.iter().map(share).collect())
+        PathRun::new(self.way(), quality, self.trace.iter().map(share).collect())
     }
 }
 

@@ -1,15 +1,15 @@
 //! Collects the parts of a harness, and checks them together.
 
 use super::built::Harness;
-use super::native::{Native, Node, NodeError};
+use super::native::{CalledModels, Native, Node, NodeError};
 use super::session::{Extractor, Parts, Sink};
 use crate::events::Listener;
 use crate::flow::{Flow, Run, Stage};
 use crate::plugin::Registry;
-use crate::spec::{Graph, NodeSpec, Settings, Spec};
+use crate::spec::{Graph, NodeSpec, Retry, Settings, Spec};
 use crate::study::{Config, Db, load_extractors, open_models};
 use crate::task::Task;
-use crate::trial::{configure_node, stage};
+use crate::trial::{configure_node, configure_retry, stage};
 use harnest_base::error::{Error, Result};
 use harnest_gateway::Recording;
 use harnest_sandbox::Placement;
@@ -20,6 +20,9 @@ use std::sync::Arc;
 
 /// What a program's own node uses, in a trace and in a drawing.
 const NATIVE: &str = "native";
+
+/// A program's own node, which needs the config before it can run.
+type OwnStage = Box<dyn FnOnce(Arc<CalledModels>) -> Stage + Send + Sync>;
 
 /// A node of a built-in or of a WebAssembly component, with its settings.
 #[derive(Debug, Clone)]
@@ -41,7 +44,8 @@ impl Plugin {
         self
     }
 
-    /// Reuses its output in a loop's later runs, while its input is the same.
+    /// Reuses its output in a session's later runs, while the instruction and its feeders' outputs are the same. It is
+    /// not run again for new feedback, or for files that the runs have changed.
     pub fn cached(self) -> Self {
         Self { cache: true, ..self }
     }
@@ -52,8 +56,9 @@ impl Plugin {
 #[must_use]
 pub struct Builder {
     /// Each with its code, if it is the program's own.
-    nodes: Vec<(NodeSpec, Option<Stage>)>,
+    nodes: Vec<(NodeSpec, Option<OwnStage>)>,
     edges: Vec<String>,
+    retry: Option<Retry>,
     components: Vec<(String, Vec<u8>)>,
     extractors: Vec<Extractor>,
     sinks: Vec<Sink>,
@@ -80,16 +85,26 @@ impl Builder {
     /// Adds a node of your own.
     pub fn node(mut self, id: &str, node: impl Node) -> Self {
         let needs_workspace = node.needs_workspace();
-        // It may judge the work, so none of its commands is answered from an earlier one.
-        let stage = Stage {
-            node: Box::new(Native(node)),
+        let stage = move |models| Stage {
+            node: Box::new(Native { node, models }),
             uses: NATIVE.into(),
             cache: false,
             needs_workspace,
+            // It may judge the work, so none of its commands is answered from an earlier one.
             gives_verdict: true,
         };
-        self.nodes.push((NodeSpec::new(id, NATIVE), Some(stage)));
+        self.nodes.push((NodeSpec::new(id, NATIVE), Some(Box::new(stage))));
         self
+    }
+
+    /// Adds the nodes and edges of a spec, such as a study's winner, and takes its `[retry]` for
+    /// [`run_attempts`](Harness::run_attempts). To join other nodes to it, add their edges too.
+    pub fn spec(mut self, spec: Spec) -> Self {
+        let ids: Vec<&str> = spec.nodes.iter().map(|node| node.id.as_str()).collect();
+        self.edges.extend((spec.edges.is_empty() && ids.len() > 1).then(|| ids.join(" -> ")));
+        self.edges.extend(spec.edges);
+        self.nodes.extend(spec.nodes.into_iter().map(|node| (node, None)));
+        Self { retry: spec.retry.or(self.retry), ..self }
     }
 
     /// Adds a chain of edges, such as `"a -> b -> c"`. The graph must have no cycle, and one final node.
@@ -154,7 +169,7 @@ impl Builder {
             return Err(Error::Input(format!("the harness has an image, so {obstacle}")));
         }
         let (nodes, own): (Vec<_>, Vec<_>) = self.nodes.into_iter().unzip();
-        let spec = Spec { edges: self.edges, nodes, retry: None };
+        let spec = Spec { edges: self.edges, nodes, retry: self.retry };
         let graph = Graph::new(&spec).map_err(Error::Input)?;
         let spec = spec.normalized(&graph);
 
@@ -163,10 +178,11 @@ impl Builder {
             registry.load_bytes(&name, bytes).await?;
         }
         let names = config.model_names();
+        let called_models = Arc::new(CalledModels { config: config.clone(), names: Default::default() });
         let (mut stages, mut installs, mut called) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for (node, own) in spec.nodes.iter().zip(own) {
             if let Some(own) = own {
-                stages.push(own);
+                stages.push(own(called_models.clone()));
                 continue;
             }
             let refused = |problem: String| Error::Input(format!("node `{}`: {problem}", node.id));
@@ -178,12 +194,19 @@ impl Builder {
             stages.push(stage(node, &configured));
         }
         let flow = Flow::new(graph, stages).map_err(Error::Input)?;
+        let retry = match &spec.retry {
+            Some(retry) => {
+                let refused = |problem: String| Error::Input(format!("[retry]: {problem}"));
+                registry.load(&retry.policy).await.map_err(|error| refused(error.to_string()))?;
+                Some(configure_retry(retry, &registry, Some(&names)).await.map_err(refused)?)
+            }
+            None => None,
+        };
+        called.extend(retry.iter().flat_map(|retry| retry.policy.traits.models.clone()));
+        called_models.names.lock().expect("no holder panics").clone_from(&called);
 
         let called = called.iter().map(String::as_str).collect();
-        // A node of the program's own may turn to any model.
-        let has_own = spec.nodes.iter().any(|node| node.uses == NATIVE);
-        let all = names.iter().map(String::as_str).collect();
-        config.check_unit(if has_own { &all } else { &called })?;
+        config.check_unit(&called)?;
         let recording = config.reuse.as_deref().map(Recording::open).transpose()?;
         let models = open_models(&config, &Db::temporary()?, recording, &called, &self.listener).await?;
         Ok(Harness::new(Parts {
@@ -196,6 +219,7 @@ impl Builder {
             listener: self.listener,
             spec,
             flow,
+            retry,
             installs,
             config,
         }))

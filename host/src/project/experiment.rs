@@ -63,7 +63,7 @@ impl std::fmt::Display for Mean {
 }
 
 pub struct Plan<'a> {
-    pub seeds: u16,
+    pub seeds: u32,
     pub ablate: Option<String>,
     /// Holds a study for each search.
     pub dir: &'a Path,

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 const STUDIES: &str = "studies";
 
 /// For an experiment: the number of seeds, and the move that is ablated.
-pub type Seeds<'a> = Option<(u16, Option<&'a str>)>;
+pub type Seeds<'a> = Option<(u32, Option<&'a str>)>;
 
 /// The project, with the built-ins of its study if an earlier release began that.
 pub async fn load(

@@ -90,7 +90,7 @@ impl Project {
 
     /// Searches with each of 2 to 1000 seeds on one split, sharing the budget; and if `ablate` names a move, once more
     /// for each seed without it.
-    pub async fn experiment(&self, seeds: u16, ablate: Option<&str>) -> Result<Printout> {
+    pub async fn experiment(&self, seeds: u32, ablate: Option<&str>) -> Result<Printout> {
         within("--seeds", seeds, 2..=1_000)?;
         let Options { out, listener, .. } = &self.options;
         let project = self.load(Some((seeds, ablate))).await?;

@@ -4,7 +4,7 @@ use super::answer::Answer;
 use super::config::ReviewConfig;
 use super::program;
 use harnest_base::text::{clip, suggest};
-use harnest_gateway::{Message, ModelConfig, ModelError, Models, Request, Role};
+use harnest_gateway::{ModelConfig, ModelError, Models, Request};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -103,7 +103,7 @@ impl Panel {
         seed: u64,
         reach: impl Fn(&str) -> Result<Models, String>,
     ) -> Poll<T> {
-        let request = Request { messages: vec![Message::new(Role::User, prompt)], ..Request::default() };
+        let request = Request::prompt(prompt);
         let (fatal, seconds) = (OnceLock::new(), self.timeout.as_secs_f64());
         let late = || format!("it gave no answer in {seconds} s");
         let mut answers = Vec::new();

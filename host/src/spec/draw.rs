@@ -6,6 +6,7 @@ use harnest_base::text::{clip, printable};
 
 /// How a graph is drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
 pub enum Format {
     /// Chains of arrows, then a line for each node
     #[default]

@@ -83,7 +83,7 @@ impl Spec {
 
 fn checked_ids(spec: &Spec) -> Result<Vec<String>, String> {
     if spec.nodes.is_empty() {
-        return Err("the spec has no nodes; add a [[nodes]] table with `id` and `uses`".into());
+        return Err("the spec has no nodes; add one, in a file as a [[nodes]] table with `id` and `uses`".into());
     }
     if spec.nodes.len() > MAX_NODES {
         return Err(format!("the spec has {} nodes, and the limit is {MAX_NODES}", spec.nodes.len()));

@@ -16,6 +16,20 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+impl Spec {
+    /// Reads a spec's file, such as a study's `best.toml`, for [`Builder::spec`](crate::Builder::spec).
+    pub fn read(file: impl AsRef<Path>) -> Result<Self> {
+        let mut spec: Self = files::read_toml(file.as_ref())?;
+        spec.resolve_paths(file.as_ref());
+        Ok(spec)
+    }
+
+    /// A spec names its components from the folder of its own file.
+    fn resolve_paths(&mut self, file: &Path) {
+        self.plugins_mut().for_each(|uses| resolve_path(uses, file.parent().unwrap_or(Path::new(""))));
+    }
+}
+
 /// `models` are the names that the spec may use; without them, any name passes.
 pub async fn load_harness(file: &Path, registry: &mut Registry, models: Option<&[String]>) -> Result<Arc<ReadySpec>> {
     build_harness(files::read_toml(file)?, file, registry, models).await
@@ -28,8 +42,8 @@ pub async fn build_harness(
     registry: &mut Registry,
     models: Option<&[String]>,
 ) -> Result<Arc<ReadySpec>> {
+    spec.resolve_paths(file);
     for uses in spec.plugins_mut() {
-        resolve_path(uses, file.parent().unwrap_or(Path::new("")));
         registry.load(uses).await.map_err(|error| Error::in_file(file, error))?;
     }
     let harness = ReadySpec::build(spec, registry, models).await.map_err(|problem| Error::in_file(file, problem))?;

@@ -32,6 +32,8 @@ pub use plugin::{Language, check_plugin, list_plugins, new_plugin, try_move};
 pub use replay::{ReplayMode, replay};
 pub use report::report;
 pub use review::{install_review_hook, review, review_push};
-pub use run::{FolderWork, harbor_agent, resume, run, run_in_folder, vet_for_harbor};
+pub use run::{FolderWork, resume, run, run_in_folder};
+#[doc(hidden)]
+pub use run::{harbor_agent, vet_for_harbor};
 pub use show::{show, show_failures, trajectory};
 pub use tasks::{check_tasks, list_tasks};

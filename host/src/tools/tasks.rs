@@ -53,7 +53,8 @@ pub fn list_tasks(dir: impl AsRef<Path>, options: &Options) -> Result<Printout> 
 pub async fn check_tasks(dir: impl AsRef<Path>, options: &Options) -> Result<Printout> {
     let Options { select, placement, listener, .. } = options;
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let jobs = if options.jobs.is_some() { options.jobs()? } else { cores };
+    let jobs = NonZeroUsize::new(options.jobs.unwrap_or(cores));
+    let jobs = jobs.ok_or_else(|| Error::Input("--jobs is 0; give 1 or more".into()))?.get();
     let config = Config { placement: placement.clone(), ..options.find_config()? };
     let set = &task::load(dir.as_ref(), select, &config.access(), |task| placement.obstacle(&task.container))?;
     note_withheld(&set.tasks, listener);

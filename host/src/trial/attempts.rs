@@ -2,10 +2,11 @@
 
 use super::handoff::{Handoff, HandoffSetup};
 use super::outcome::{Status, Trial};
-use super::ready::{Loop, ReadySpec};
+use super::ready::ReadySpec;
+use super::retry::{Decided, Loop, Wanted};
 use super::slots::Slot;
 use super::{environment, signals, verifier};
-use crate::flow::{Context, Finished, Halt, Input, Output, Run, Scope, Script, Sink};
+use crate::flow::{Context, Finished, Halt, Input, Run, Script, Sink};
 use crate::plugin::Configured;
 use crate::spec::Workspace;
 use crate::task::{Grading, Task};
@@ -15,7 +16,6 @@ use harnest_base::text::digest;
 use harnest_gateway::Models;
 use harnest_sandbox::{Entry, Sandbox, SandboxError, Sandboxes};
 use harnest_stats::{Cost, Unit};
-use serde_json::Value;
 use std::sync::Arc;
 
 /// How often a trial is tried before a fault of the infrastructure makes it missing. Its calls are reused.
@@ -98,24 +98,6 @@ impl TrialRunner {
             }
         }
     }
-}
-
-/// What a policy wants after a run.
-#[derive(Clone, Copy, PartialEq)]
-enum Wanted {
-    Retry,
-    /// It hands off, and would try again after the other trials.
-    Revisit,
-    Stop,
-}
-
-/// `resume` in a policy's handoff: the input with which to go on.
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-struct Resume {
-    feedback: String,
-    overrides: crate::spec::Settings,
-    revisit: bool,
 }
 
 struct Attempts<'a> {
@@ -291,7 +273,7 @@ impl<'a> Attempts<'a> {
             self.trial.handoff = None;
         }
         match (halt, run.output().filter(|output| output.errored)) {
-            (Some(halt), _) => self.halted(halt),
+            (Some(halt), _) => self.end(Status::after(halt), halt.to_string()),
             (None, Some(output)) => self.end(Status::Error, output.text.clone()),
             (None, None) => (self.trial.status, self.trial.note) = (Status::Done, None),
         }
@@ -299,45 +281,13 @@ impl<'a> Attempts<'a> {
 
     /// Asks the policy, and takes the next attempt's input from its answer.
     async fn decide(&mut self, retry: &Loop, run: &mut Run) -> Result<Wanted, Halt> {
-        // No node id holds a bracket, so the policy's seeds are its own.
-        let scope = Arc::new(Scope::new(&self.context, "[retry]", self.input.attempt));
-        let decision = retry.policy.decide(&self.input, run, self.policy_state.clone(), &scope).await;
-        let (mut step, halt) = scope.finish(&retry.policy.plugin.description.name);
-        let mut wanted = Wanted::Stop;
-        match (decision, halt) {
-            (_, Some(halt)) if !halt.is_own_doing() => return Err(halt),
-            (_, Some(halt)) => self.halted(&halt),
-            (Err(error), None) => {
-                step.output = Output::error(error.to_string());
-                self.end(Status::Error, error.to_string());
-            }
-            (Ok(mut decision), None) => {
-                let mut take = |key: &str| decision.handoff.as_mut()?.as_object_mut()?.remove(key);
-                step.output.data.extend(take("timeline").map(|entry| ("timeline".into(), entry)));
-                let resume: Option<Resume> =
-                    take("resume").and_then(|resume: Value| serde_json::from_value(resume).ok());
-                if let Some(next) = decision.next {
-                    ((self.input.feedback, self.input.overrides), wanted) = (next, Wanted::Retry);
-                } else if let Some(Resume { feedback, overrides, revisit }) = resume {
-                    (self.input.feedback, self.input.overrides) = (feedback, overrides);
-                    wanted = if revisit { Wanted::Revisit } else { Wanted::Stop };
-                }
-                self.trial.handoff = decision.handoff.or(self.trial.handoff.take());
-                self.policy_state = decision.state;
-            }
+        let Decided { wanted, handoff, trouble } =
+            retry.decide(&self.context, &mut self.input, &mut self.policy_state, run).await?;
+        self.trial.handoff = handoff.or(self.trial.handoff.take());
+        if let Some((status, note)) = trouble {
+            self.end(status, note);
         }
-        run.cost += step.cost;
-        run.policy = Some(step);
         Ok(wanted)
-    }
-
-    fn halted(&mut self, halt: &Halt) {
-        let status = match halt {
-            Halt::Timeout => Status::Timeout,
-            Halt::OverBudget => Status::OverBudget,
-            _ => Status::Broken,
-        };
-        self.end(status, halt.to_string());
     }
 
     fn end(&mut self, status: Status, note: String) {

@@ -1,5 +1,6 @@
 //! What came of a trial. Its JSON is stored in studies, so fields are only ever added.
 
+use crate::flow::Halt;
 use harnest_stats::{Cost, Measured, Sample, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -24,6 +25,17 @@ pub enum Status {
     Ungraded,
     /// The infrastructure failed. The trial counts as missing, and a resume runs it again.
     Missing,
+}
+
+impl Status {
+    /// Of a trial that the harness itself brought to this halt.
+    pub(crate) fn after(halt: &Halt) -> Self {
+        match halt {
+            Halt::Timeout => Self::Timeout,
+            Halt::OverBudget => Self::OverBudget,
+            _ => Self::Broken,
+        }
+    }
 }
 
 impl std::fmt::Display for Status {

@@ -1,5 +1,6 @@
 //! A spec made ready to run: its graph checked, its plugins found, their settings accepted.
 
+use super::retry::Loop;
 use crate::flow::{Flow, Stage};
 use crate::plugin::{Configured, Kind, Need, Registry, Traits, fill_placeholders};
 use crate::spec::{Graph, MAX_ATTEMPTS, NodeSpec, Retry, Spec, Workspace};
@@ -18,12 +19,6 @@ pub struct ReadySpec {
     pub nodes: Vec<Configured>,
     pub(super) flow: Flow,
     pub(super) retry: Option<Loop>,
-}
-
-pub(super) struct Loop {
-    pub policy: Configured,
-    pub max_attempts: u32,
-    pub workspace: Workspace,
 }
 
 impl ReadySpec {
@@ -127,7 +122,8 @@ pub async fn configure_node(
     known_models(configured, models)
 }
 
-async fn configure_retry(retry: &Retry, registry: &Registry, models: Option<&[String]>) -> Result<Loop, String> {
+/// As [`configure_node`], for a spec's `[retry]`.
+pub async fn configure_retry(retry: &Retry, registry: &Registry, models: Option<&[String]>) -> Result<Loop, String> {
     let plugin = registry.get(&retry.policy, Kind::Policy, retry.digest.as_deref())?;
     let max_attempts = retry.max_attempts.or(plugin.description.max_attempts).unwrap_or(DEFAULT_ATTEMPTS);
     if !(1..=MAX_ATTEMPTS).contains(&max_attempts) {

@@ -18,6 +18,7 @@ const MIN_USABLE_PERCENT: usize = 90;
 
 /// The gate's answer. Its figures cover the tasks that both sides measured.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Comparison {
     /// The decision.
     pub verdict: Verdict,
@@ -66,6 +67,8 @@ pub fn detectable_gain(families: usize, trials_per_family: f64) -> f64 {
 ///
 /// Trials are paired by task, and a task that one side lacks counts as missing there. The permutation test draws from
 /// `seed`, so the same arguments always give the same answer.
+///
+/// Rewards must be from 0 to 1, and costs finite and not negative. `alpha` is usually [`alpha_for_query`].
 pub fn gate(baseline: &[Sample], candidate: &[Sample], rules: &Rules, alpha: f64, seed: u64) -> Comparison {
     let (mut baseline, mut candidate) = (by_task(baseline), by_task(candidate));
     add_absent_tasks(&mut baseline, &candidate);

@@ -38,6 +38,7 @@ impl Measured {
 
 /// Means over tasks, and their ratio.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// The mean reward.
     pub quality: f64,

@@ -1,7 +1,7 @@
 //! The library in this process, through its public API alone. Its tutorial has the plain cases.
 
 use crate::common::{ASK_THEN_SHELL, Model, Project, WRONG_ANSWER, right_answer};
-use harnest::model::{Message, Request, Role};
+use harnest::model::Request;
 use harnest::stats::Cost;
 use harnest::tools;
 use harnest::{
@@ -51,7 +51,7 @@ struct Ask;
 
 impl Node for Ask {
     async fn run(&self, input: &Input, _: &[Feeder], host: &Host) -> Result<Output, NodeError> {
-        let request = Request { messages: vec![Message::new(Role::User, &input.instruction)], ..Request::default() };
+        let request = Request::prompt(&input.instruction);
         Ok(Output::new(host.chat("default", request).await?.text))
     }
 }
@@ -114,24 +114,103 @@ fn a_providers_fault_is_an_error_and_a_nodes_is_a_run_that_is_not_accepted() {
     assert!(run.output().unwrap().text.contains("not between 0 and 1"));
 }
 
+struct Pay(f64);
+
+impl Node for Pay {
+    async fn run(&self, _: &Input, _: &[Feeder], host: &Host) -> Result<Output, NodeError> {
+        host.charge(Cost { usd: self.0, ..Cost::default() })?;
+        Ok(Output::new(""))
+    }
+}
+
 #[test]
 fn a_loop_ends_at_its_bound_and_when_its_budget_is_spent() {
-    struct Pay;
-    impl Node for Pay {
-        async fn run(&self, _: &Input, _: &[Feeder], host: &Host) -> Result<Output, NodeError> {
-            host.charge(Cost { usd: 1.0, ..Cost::default() });
-            Ok(Output::new(""))
-        }
-    }
-    let runs = |config: &'static str, bound| {
-        let harness = Harness::builder().config(config).node("pay", Pay).build();
-        block_on(
-            async move { harness.await?.run_loop("Go.", bound, |_, input| Some(input)).await.map(|runs| runs.len()) },
-        )
+    let runs = |config: &str, bound| {
+        let harness = Harness::builder().config(format!("search.cost = 'usd'\n{config}")).node("pay", Pay(1.0)).build();
+        block_on(async move { Ok(harness.await?.run_loop("Go.", bound, |_, input| Some(input)).await?.len()) })
     };
     assert_eq!(runs("", 7).unwrap(), 7);
     assert_eq!(runs("budget.trial_usd = 2.5", 7).unwrap(), 3);
     assert!(matches!(runs("", 0), Err(Error::Input(_))));
+}
+
+#[test]
+fn an_own_node_can_neither_pass_the_budget_by_nor_spoil_the_figures() {
+    let run = |builder: Builder| block_on(async { builder.build().await?.run("Go.").await }).unwrap();
+    let twice = run(Harness::builder().config("budget.trial_usd = 1").node("a", Pay(2.0)).node("b", Pay(2.0)));
+    assert_eq!((twice.accepted, twice.cost.usd), (false, 2.0));
+    for nonsense in [f64::NAN, f64::INFINITY, -1.0] {
+        let run = run(Harness::builder().node("a", Pay(nonsense)).extractor(|_, _| vec![("odd".into(), f64::NAN)]));
+        assert_eq!((run.accepted, run.cost.usd, run.signals.get("odd"), run.notes.len()), (false, 0.0, None, 1));
+    }
+    let slow = |_: &Input, _: &[Feeder]| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        Output::new("")
+    };
+    assert!(run(Harness::builder().node("a", slow)).cost.seconds >= 0.02);
+}
+
+#[test]
+fn the_unit_is_checked_for_the_models_that_an_own_node_calls_and_a_spent_budget_keeps_the_runs() {
+    let model = Model::new(|_, _| "Hello.".into());
+    let builder = with_model(&model, "[search]\ncost = 'usd'").node("ask", Ask);
+    let error = block_on(async { builder.build().await.unwrap().run("Hello.").await }).unwrap_err();
+    assert!(error.to_string().contains("has no price") && model.count() == 0, "{error}");
+
+    let builder = with_model(&model, "[budget]\ntokens = 5").node("ask", Ask);
+    let (error, kept) = block_on(async {
+        let mut session = builder.build().await.unwrap().session();
+        (session.run_loop("Hello.", 9, |_, input| Some(input)).await.unwrap_err(), session.runs().len())
+    });
+    assert!(error.to_string().ends_with("under [budget] in the config") && kept == 2, "{error}, {kept}");
+}
+
+#[test]
+fn an_own_node_may_hand_on_a_merges_output_whichever_branch_won() {
+    let builder = Harness::builder()
+        .node("a", say("a"))
+        .node("b", |_: &Input, _: &[Feeder]| Output::new("b").with_quality(0.9))
+        .plugin("pick", Plugin::new("select"))
+        .node("check", |_: &Input, fed: &[Feeder]| fed[0].output.clone().with_verdict(true))
+        .edges("a -> pick -> check")
+        .edges("b -> pick");
+    let run = block_on(async { builder.build().await?.run("Go.").await }).unwrap();
+    assert_eq!((run.accepted, &*run.output().unwrap().text), (true, "b"));
+}
+
+#[test]
+fn a_cached_node_runs_again_for_another_instruction_or_a_file_that_was_put_in() {
+    let builder = Harness::builder().plugin("read", Plugin::new("shell").with("command", "cat f").cached());
+    let cached = block_on(async {
+        let mut session = builder.build().await.unwrap().session();
+        for (file, instruction) in [(Some("1"), "A"), (None, "A"), (None, "B"), (Some("2"), "B")] {
+            if let Some(contents) = file {
+                session.write_file("f", contents).await.unwrap();
+            }
+            session.run(instruction).await.unwrap();
+        }
+        Vec::from_iter(session.runs().iter().map(|run| run.trace[0].cached))
+    });
+    assert_eq!(cached, [false, true, false, false]);
+}
+
+#[test]
+fn a_spec_runs_with_its_policy_until_that_hands_off() {
+    let project = Project::new();
+    let nodes = "nodes = [{ id = 'work', uses = 'shell', with.command = 'true' }, { id = 'check', uses = 'check' }]";
+    let attempts = |retry: &str| {
+        let spec = harnest::Spec::read(project.write("spec.toml", format!("{nodes}\n{retry}")).path("spec.toml"));
+        let model = Model::new(|_, _| "No idea.".into());
+        let builder = with_model(&model, "").spec(spec.unwrap());
+        block_on(async {
+            let mut session = builder.build().await.unwrap().session();
+            let runs = session.run_attempts(Input::new("Go.").with_check("echo wrong; false")).await.unwrap();
+            (runs.len(), session.handoff().is_some_and(|handoff| handoff["question"].is_string()))
+        })
+    };
+    assert_eq!(attempts(""), (1, false));
+    assert_eq!(attempts("retry.max_attempts = 4"), (4, false));
+    assert!(matches!(attempts("retry.policy = 'ladder'"), (4..60, true)));
 }
 
 #[test]
@@ -206,6 +285,12 @@ fn a_study_is_the_commands_own_and_its_events_add_up_to_it() {
     assert_eq!(entered, [outcome.baseline(), outcome.finalist().unwrap()]);
     assert_eq!((spent as f64, gate), (outcome.spent, Some((1, outcome.verdict))));
 
+    let winner = with_model(&model, "").spec(harnest::Spec::read(report.dir.join("best.toml")).unwrap());
+    let input =
+        Input::new("Write word-99 to out.txt.").with_check("grep -q word out.txt || { echo holds no word; false; }");
+    let runs = block_on(async { winner.build().await?.run_attempts(input).await }).unwrap();
+    assert_eq!(Vec::from_iter(runs.iter().map(|run| run.accepted)), [false, true]);
+
     let (calls, resumed) = (model.count(), project.json("optimize"));
     assert_eq!(model.count(), calls);
     assert_eq!(resumed["gate"], serde_json::json!(report)["gate"]);
@@ -224,5 +309,5 @@ fn the_log_is_silent_unless_asked_for_and_holds_no_key_or_prompt() {
     let [quiet, some, all] =
         ["run harness.toml --json", "-v run harness.toml --json", "run harness.toml --json -vv"].map(log);
     assert!(!quiet.contains("INFO") && some.contains("task-0") && !some.contains("DEBUG"), "{quiet}{some}");
-    assert!(all.contains("command ended") && !all.contains("sk-not") && !all.contains("word-0"), "{all}");
+    assert!(all.contains("ran a command") && !all.contains("sk-not") && !all.contains("word-0"), "{all}");
 }

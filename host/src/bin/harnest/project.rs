@@ -44,7 +44,7 @@ pub struct Optimize {
     pilot: bool,
     /// Search with this many seeds on one split, sharing the budget, and report each one's held-out result
     #[arg(long, value_name = "N", conflicts_with_all = ["dry_run", "pilot"])]
-    seeds: Option<u16>,
+    seeds: Option<u32>,
     /// With --seeds, also search without this move
     #[arg(long, value_name = "MOVE", requires = "seeds")]
     ablate: Option<String>,

@@ -22,13 +22,17 @@ pub struct Compare {
     #[arg(long, default_value_t, ignore_case = true)]
     objective: Objective,
     /// How much quality the candidate may lose, from 0 to 1
-    #[arg(long, default_value_t = Rules::default().margin, allow_negative_numbers = true)]
+    #[arg(long, default_value_t = Rules::default().margin, value_parser = margin, allow_negative_numbers = true)]
     margin: f64,
     /// The seed of the permutation test
     #[arg(long, default_value_t = 1)]
     seed: u64,
     #[command(flatten)]
     json: Json,
+}
+
+fn margin(text: &str) -> Result<f64, &'static str> {
+    text.parse().map_err(|_| "give a number from 0 to 1, such as 0.1")
 }
 
 impl Compare {

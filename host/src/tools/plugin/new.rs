@@ -15,14 +15,14 @@ static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Language {
-    /// Rust
+    /// Built with cargo
     Rust,
-    /// Python
+    /// Built with componentize-py
     Python,
-    /// JavaScript
+    /// JavaScript, built with componentize-qjs
     #[value(alias = "javascript")]
     Js,
-    /// C
+    /// Built with Zig and wit-bindgen
     C,
 }
 
@@ -45,7 +45,8 @@ impl Language {
     }
 }
 
-/// `harnest plugin new`: writes a small plugin that works, as a project in a new folder of that `name`.
+/// `harnest plugin new`: writes a small plugin that works, as a project in a new folder of that `name`, which is made
+/// in the current one.
 pub fn new_plugin(name: &str, language: Language, kind: Kind) -> Result<Printout> {
     // Such a name can stand unquoted in a command, and inside a string of any of the languages.
     if !(harnest_base::text::is_plain_name(name) && name.starts_with(|c: char| c.is_ascii_alphanumeric())) {
