@@ -28,12 +28,12 @@ LOG_VARIABLES = re.compile(rb"\$\{?(HOST|ENV)_(VERIFIER_LOGS|AGENT_LOGS|ARTIFACT
 
 
 @dataclass
-class Seat:
+class OpenTrial:
     environment: asyncio.Future[BaseEnvironment] = field(default_factory=asyncio.Future)
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-SEATS: dict[int, Seat] = {}
+OPEN_TRIALS: dict[int, OpenTrial] = {}
 
 
 class Relay(BaseAgent):
@@ -41,7 +41,7 @@ class Relay(BaseAgent):
 
     def __init__(self, *args: Any, sandbox: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._seat = SEATS[sandbox]
+        self._trial = OPEN_TRIALS[sandbox]
 
     @staticmethod
     def name() -> str:
@@ -54,8 +54,8 @@ class Relay(BaseAgent):
         """Nothing is installed."""
 
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
-        self._seat.environment.set_result(environment)
-        await self._seat.done.wait()
+        self._trial.environment.set_result(environment)
+        await self._trial.done.wait()
 
 
 class Runner:
@@ -73,22 +73,22 @@ class Runner:
             case "start":
                 return await self._start(number, Path(request["task"]))
             case "grade":
-                SEATS[number].done.set()
+                OPEN_TRIALS[number].done.set()
                 return graded(await asyncio.shield(self._trials[number]))
             case "stop":
                 await self._stop(number)
                 return {}
-        return await act(SEATS[number].environment.result(), request)
+        return await act(OPEN_TRIALS[number].environment.result(), request)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._stop, list(self._trials)))
 
     async def _start(self, number: int, task: Path) -> Message:
-        seat = SEATS[number] = Seat()
+        opened = OPEN_TRIALS[number] = OpenTrial()
         trial = self._trials[number] = asyncio.create_task(self._run(number, task))
-        waited: list[asyncio.Future[Any]] = [seat.environment, trial]
+        waited: list[asyncio.Future[Any]] = [opened.environment, trial]
         await asyncio.wait(waited, return_when=asyncio.FIRST_COMPLETED)
-        return {} if seat.environment.done() else {"error": failure(trial.result())}
+        return {} if opened.environment.done() else {"error": failure(trial.result())}
 
     async def _run(self, number: int, task: Path) -> TrialResult:
         with tempfile.TemporaryDirectory(prefix="harnest-", ignore_cleanup_errors=True) as folder:
@@ -110,7 +110,7 @@ class Runner:
             with contextlib.suppress(asyncio.CancelledError, Exception):
                 await asyncio.shield(trial)
             self._trials.pop(number, None)
-            SEATS.pop(number, None)
+            OPEN_TRIALS.pop(number, None)
 
 
 def with_log_mounts(environment: EnvironmentConfig, task: Path) -> EnvironmentConfig:
