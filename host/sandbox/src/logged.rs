@@ -27,11 +27,12 @@ impl Logged {
         Self { inner, number: COUNT.fetch_add(1, Relaxed), started: Instant::now() }
     }
 
-    /// The sandbox that `starting` gives, for the task in the folder `task`.
+    /// The sandbox that `starting` gives, for the task in the folder `task`. That future is boxed, since in an
+    /// unoptimized build each caller up to the trial would hold several copies of it on its stack.
     pub async fn start(
         kind: &'static str,
         task: &Path,
-        starting: impl Future<Output = Result<Arc<dyn Sandbox>, SandboxError>>,
+        starting: BoxFuture<'_, Result<Arc<dyn Sandbox>, SandboxError>>,
     ) -> Result<Arc<dyn Sandbox>, SandboxError> {
         let began = Instant::now();
         let logged = Self::new(starting.await.inspect_err(|_| tracing::info!(kind, ?task, "a sandbox did not start"))?);

@@ -58,11 +58,13 @@ impl Sandboxes {
     pub async fn start(&self, blueprint: Blueprint) -> Result<Arc<dyn Sandbox>, SandboxError> {
         let task = blueprint.task.clone();
         match (&self.harbor, &self.docker) {
-            (Some(bridge), _) => Logged::start("harbor", &task, harbor::start(bridge, Arc::new(blueprint))).await,
-            (_, Some(engine)) if self.all_in_docker || !blueprint.container.portable => {
-                Logged::start("docker", &task, docker::start(engine, Arc::new(blueprint))).await
+            (Some(bridge), _) => {
+                Logged::start("harbor", &task, Box::pin(harbor::start(bridge, Arc::new(blueprint)))).await
             }
-            _ => Logged::start("embedded", &task, embedded::start(blueprint)).await,
+            (_, Some(engine)) if self.all_in_docker || !blueprint.container.portable => {
+                Logged::start("docker", &task, Box::pin(docker::start(engine, Arc::new(blueprint)))).await
+            }
+            _ => Logged::start("embedded", &task, Box::pin(embedded::start(blueprint))).await,
         }
     }
 

@@ -14,6 +14,7 @@ use bollard::query_parameters::{
     CommitContainerOptions, ContainerArchiveInfoOptions, DownloadFromContainerOptions, StopContainerOptions,
     UploadToContainerOptions,
 };
+use futures::future::BoxFuture;
 use futures::{Stream, StreamExt};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -127,7 +128,12 @@ impl Running {
         futures::future::try_join_all(ids.iter().map(|id| stop(&self.engine, id))).await.map(drop)
     }
 
-    pub async fn start(engine: &Arc<Engine>, body: ContainerCreateBody) -> Result<Self, SandboxError> {
+    pub fn start(engine: &Arc<Engine>, body: ContainerCreateBody) -> BoxFuture<'_, Result<Self, SandboxError>> {
+        // Docker's types are large, and so is this future.
+        Box::pin(Self::create_and_start(engine, body))
+    }
+
+    async fn create_and_start(engine: &Arc<Engine>, body: ContainerCreateBody) -> Result<Self, SandboxError> {
         unless_stopping().await;
         let labels = Some([(LABEL.to_owned(), cleanup::new_name())].into());
         let body = ContainerCreateBody { cmd: Some(IDLE.map(String::from).into()), labels, ..body };
