@@ -55,9 +55,14 @@ def may_call(view: View) -> bool:
     return bool(view.tools) and view.request.get("tool_choice") not in ("none", {"type": "none"})
 
 
-def asks_for_summary(view: View) -> bool:
+def last_words(view: View) -> str:
+    """The text that ends the conversation, before any system messages."""
     last = next((item for item in reversed(view.items) if item.role not in ("system", "developer")), None)
-    asked = last.text if last and last.kind == "text" else ""
+    return last.text if last and last.kind == "text" else ""
+
+
+def asks_for_summary(view: View) -> bool:
+    asked = last_words(view)
     if COMPACTION.search(asked):
         return True
     return not may_call(view) and bool(re.search(r"summar|\bsum up", f"{view.system} {asked}", re.IGNORECASE))
@@ -72,7 +77,9 @@ def summary(view: View) -> Reply:
     # Agents wrap what they add in the user's name in tags.
     opening = next((text for text in said if not text.startswith("<")), "")
     task = earlier[1] if (earlier := TASK.search(view.text)) else opening[:300]
-    return Reply(f"A scripted summary. The task began: {task} Steps done so far: {done}.", reasoning="")
+    text = f"A scripted summary. The task began: {task} Steps done so far: {done}."
+    # Claude Code asks again if these tags are missing.
+    return Reply(f"<summary>{text}</summary>" if "<summary>" in last_words(view) else text, reasoning="")
 
 
 @dataclass
