@@ -52,6 +52,8 @@ pub mod bench;
 pub mod tools;
 pub mod tutorial;
 
+mod serve;
+
 mod harness;
 mod helpers;
 mod project;
@@ -86,7 +88,7 @@ mod git;
 mod reward;
 
 pub use events::{Event, Listener, Phase};
-pub use flow::{CallTrace, CommandTrace, Feeder, Input, NodeVerdict, Output, Run, Step};
+pub use flow::{CallTrace, CommandTrace, EditTrace, Feeder, Input, NodeVerdict, Output, Run, Step};
 pub use harness::{Builder, Harness, Host, Node, NodeError, Plugin, Session};
 pub use harnest_base::error::{Error, Result};
 pub use harnest_base::text::printable;

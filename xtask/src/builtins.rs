@@ -11,7 +11,7 @@ use xshell::{Shell, cmd};
 /// The bytes depend on the compiler, so its version is pinned.
 const RUST: &str = "1.96.0";
 const TARGET: &str = "wasm32-unknown-unknown";
-const BUILT_INS: [&str; 4] = ["nodes", "extractors", "moves", "policies"];
+const BUILT_INS: [&str; 5] = ["nodes", "extractors", "moves", "policies", "middleware"];
 const MISBEHAVING: &str = "host/tests/fixtures/misbehaving";
 /// The variables that would bring the caller's profile or compiler into the build.
 const CALLERS_SETTINGS: [&str; 5] = ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_INCREMENTAL", "RUSTC", "LD_LIBRARY_PATH"];

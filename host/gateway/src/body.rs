@@ -66,6 +66,20 @@ impl Parts {
     }
 }
 
+/// An entry of an edited conversation.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Piece {
+    /// The one with this index, as it was.
+    Same(usize),
+    New(Value),
+}
+
+impl Piece {
+    pub fn into_new(self) -> Option<Value> {
+        if let Self::New(value) = self { Some(value) } else { None }
+    }
+}
+
 /// Clones share their parts.
 #[derive(Clone, Default)]
 pub struct Body {
@@ -75,17 +89,87 @@ pub struct Body {
 
 impl Body {
     pub fn new(request: Map<String, Value>) -> Self {
-        let mut cache_marks = BTreeMap::new();
-        let field = |(name, value): (String, Value)| match value {
+        let mut body = Self::default();
+        request.into_iter().for_each(|(name, value)| body.push(name, value));
+        body
+    }
+
+    fn push(&mut self, name: String, value: Value) {
+        let parts = match value {
             Value::Array(mut items) => {
                 if CONVERSATION.contains(&name.as_str()) {
-                    cache_marks.extend(take_cache_marks(&name, &mut items));
+                    let marks = items.iter_mut().enumerate().flat_map(|(at, item)| take_cache_marks(&name, at, item));
+                    self.cache_marks.extend(marks);
                 }
-                (name, Parts::List(items.into_iter().map(Part::new).collect()))
+                Parts::List(items.into_iter().map(Part::new).collect())
             }
-            value => (name, Parts::One(Part::new(value))),
+            value => Parts::One(Part::new(value)),
         };
-        Self { fields: request.into_iter().map(field).collect(), cache_marks }
+        self.fields.push((name, parts));
+    }
+
+    /// With other `fields`, of which a null is removed, and with other `entries` in the field that has its conversation.
+    pub fn rewritten(&self, fields: &[(&str, Value)], entries: Option<(&str, &[Piece])>) -> Self {
+        let mut body = self.clone();
+        for (name, value) in fields {
+            body.fields.retain(|(own, _)| own != name);
+            if !value.is_null() {
+                body.push(name.to_string(), value.clone());
+            }
+        }
+        let Some((name, pieces)) = entries else { return body };
+        body.cache_marks.clear();
+        let part = |(at, piece): (usize, &Piece)| {
+            let mut entry = match (piece, self.field(name)) {
+                (Piece::Same(index), Some(Parts::List(parts))) if self.marks_of(name, *index).next().is_none() => {
+                    return parts[*index].clone();
+                }
+                (Piece::Same(index), _) => self.entry(name, *index),
+                (Piece::New(entry), _) => entry.clone(),
+            };
+            body.cache_marks.extend(take_cache_marks(name, at, &mut entry));
+            Part::new(entry)
+        };
+        let parts = Parts::List(pieces.iter().enumerate().map(part).collect());
+        body.fields.retain(|(own, _)| own != name);
+        body.fields.push((name.into(), parts));
+        body
+    }
+
+    /// The items of a list, or the one value of any other field. Those of the conversation lack their cache marks.
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &Value> {
+        self.field(name).map_or(&[][..], Parts::parts).iter().map(|part| &part.value)
+    }
+
+    /// A field beside the conversation, or null.
+    pub fn value(&self, name: &str) -> Value {
+        self.field(name).map(Parts::to_value).unwrap_or_default()
+    }
+
+    /// The conversation's cache marks, by JSON pointer.
+    pub fn marks(&self) -> &BTreeMap<String, Value> {
+        &self.cache_marks
+    }
+
+    /// Those of one entry, each with its pointer within that.
+    fn marks_of(&self, name: &str, index: usize) -> impl Iterator<Item = (&str, &Value)> {
+        self.cache_marks.iter().filter_map(move |(place, mark)| {
+            let rest = place.strip_prefix('/')?.strip_prefix(name)?.strip_prefix('/')?;
+            let (own, within) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            (own.parse() == Ok(index)).then_some((within, mark))
+        })
+    }
+
+    /// One entry of the conversation, with its cache marks. A conversation that is one string is the user's message.
+    pub fn entry(&self, name: &str, index: usize) -> Value {
+        let mut entry =
+            self.field(name).and_then(|field| field.parts().get(index)).map_or(json!({}), |it| it.value.clone());
+        for (within, mark) in self.marks_of(name, index) {
+            if let Some(Value::Object(marked)) = entry.pointer_mut(within) {
+                marked.insert(CACHE_MARK.into(), mark.clone());
+            }
+        }
+        if entry.is_object() { entry } else { json!({ "role": "user", "content": entry }) }
     }
 
     pub fn of(request: &Request) -> Self {
@@ -209,15 +293,12 @@ impl Body {
     }
 }
 
-fn take_cache_marks(field: &str, items: &mut [Value]) -> Vec<(String, Value)> {
+fn take_cache_marks(field: &str, index: usize, item: &mut Value) -> Vec<(String, Value)> {
     let take = |value: &mut Value| value.as_object_mut()?.shift_remove(CACHE_MARK);
-    let mut marks = Vec::new();
-    for (index, item) in items.iter_mut().enumerate() {
-        marks.extend(take(item).map(|mark| (format!("/{field}/{index}"), mark)));
-        let blocks = item.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten();
-        for (place, block) in blocks.enumerate() {
-            marks.extend(take(block).map(|mark| (format!("/{field}/{index}/content/{place}"), mark)));
-        }
+    let mut marks = Vec::from_iter(take(item).map(|mark| (format!("/{field}/{index}"), mark)));
+    let blocks = item.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten();
+    for (place, block) in blocks.enumerate() {
+        marks.extend(take(block).map(|mark| (format!("/{field}/{index}/content/{place}"), mark)));
     }
     marks
 }

@@ -58,3 +58,17 @@ pub trait CallStore: Send + Sync {
     /// `paid` is `None` for a call that came from a recording.
     async fn put(&self, call: &Call, paid: Option<Spent>) -> Result<()>;
 }
+
+/// Keeps no call.
+pub(crate) struct NoStore;
+
+#[async_trait]
+impl CallStore for NoStore {
+    async fn get(&self, _: &str) -> Result<Option<Reply>> {
+        Ok(None)
+    }
+
+    async fn put(&self, _: &Call, _: Option<Spent>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -217,7 +217,8 @@ impl Request {
     }
 
     /// About how many tokens it has: one for four bytes, and a few of framing for each message.
-    pub(crate) fn estimated_tokens(&self) -> u64 {
+    #[doc(hidden)]
+    pub fn estimated_tokens(&self) -> u64 {
         let of_message =
             |each: &Message| each.content.len() + each.tool_calls.iter().map(ToolCall::bytes).sum::<usize>();
         let of_tool = |tool: &Tool| tool.name.len() + tool.description.len() + tool.parameters.to_string().len();

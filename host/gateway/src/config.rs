@@ -202,7 +202,8 @@ impl ModelConfig {
     }
 
     /// The variable to read the key from. A provider's own is implied only for its own server.
-    pub(crate) fn key_variable(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn key_variable(&self) -> Option<&str> {
         self.api_key_env.as_deref().or(self.provider().key_variable().filter(|_| self.base_url.is_none()))
     }
 

@@ -232,7 +232,9 @@ impl Dispatcher {
     /// From here on, no live call is made.
     pub fn halt(&self, why: String) -> ModelError {
         let error = ModelError::Fatal(why);
-        self.halt.get_or_init(|| error.clone());
+        if !self.setup.is_serving {
+            self.halt.get_or_init(|| error.clone());
+        }
         error
     }
 }

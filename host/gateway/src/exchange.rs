@@ -3,6 +3,7 @@
 use crate::body::Body;
 use crate::call::Call;
 use crate::chat::{Message, Reply, Role};
+use crate::middleware::Source;
 use std::collections::{BTreeMap, HashMap};
 
 /// One call, as a reader of the conversation meets it.
@@ -40,6 +41,16 @@ pub(crate) fn unpack(calls: &BTreeMap<String, Call>) -> HashMap<&str, Body> {
         }
     }
     bodies
+}
+
+/// The requests of the calls with the keys `wanted`, for middleware to be tried on.
+pub fn sources<'a>(
+    calls: &BTreeMap<String, Call>,
+    wanted: impl IntoIterator<Item = &'a str>,
+) -> BTreeMap<String, Source> {
+    let bodies = unpack(calls);
+    let source = |call: &Call| (call.key.clone(), Source::recorded(call.api, bodies[call.key.as_str()].clone()));
+    wanted.into_iter().filter_map(|key| calls.get(key)).map(source).collect()
 }
 
 /// The calls with the keys `wanted`, which are in the order that they were made.

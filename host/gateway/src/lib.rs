@@ -13,11 +13,14 @@ mod backend;
 pub mod embedded;
 mod remote;
 
+mod exchange;
+pub mod middleware;
+
 pub mod agent;
 mod call;
 mod clock;
-mod exchange;
 mod history;
+mod memory;
 mod recording;
 
 mod api;
@@ -45,8 +48,9 @@ pub use chat::{
     Wire,
 };
 pub use config::{ModelConfig, is_variable_name, key_variables};
-pub use exchange::{Exchange, exchanges};
+pub use exchange::{Exchange, exchanges, sources};
 pub use history::History;
+pub use memory::{Key, Memory, Recent};
 pub use models::{Answer, Models};
 pub use price::Price;
 pub use protocol::Api;

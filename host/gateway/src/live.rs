@@ -17,6 +17,12 @@ pub struct LiveModel {
     pub allowed: OnceCell<bool>,
 }
 
+impl LiveModel {
+    pub fn unreachable(why: &str) -> Self {
+        Self { backend: Err(why.into()), slots: Semaphore::new(1), allowed: OnceCell::new() }
+    }
+}
+
 /// By alias. `env` reads a variable of the environment.
 pub fn live_models(setup: &Setup, env: impl Fn(&str) -> Option<String>) -> Result<BTreeMap<String, Arc<LiveModel>>> {
     let mut models: BTreeMap<String, Arc<LiveModel>> = BTreeMap::new();

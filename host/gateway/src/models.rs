@@ -3,12 +3,12 @@
 use crate::agent::{AgentRequest, Outlet};
 use crate::backend::Backend;
 use crate::body::{Body, Packed};
-use crate::call::{Call, key_of};
+use crate::call::{Call, NoStore, key_of};
 use crate::chat::{ModelError, Reply, Request, Role, Usage};
 use crate::config::ModelConfig;
 use crate::dispatch::{CallKind, Dispatcher, PendingCall, not_recorded};
 use crate::history::History;
-use crate::live::{in_table, live_models};
+use crate::live::{LiveModel, in_table, live_models};
 use crate::lock::lock;
 use crate::recording::Recording;
 use crate::setup::Setup;
@@ -16,6 +16,7 @@ use crate::spend::{CallCounts, Spent};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::{digest, printable, suggest};
 use harnest_stats::Cost;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -33,6 +34,13 @@ pub struct Models(Arc<Dispatcher>);
 impl Models {
     pub fn new(setup: Setup) -> Result<Self> {
         Self::with_env(setup, |name| std::env::var(name).ok())
+    }
+
+    /// Models that are never called, and so need no key and no server.
+    pub fn for_prices(configs: BTreeMap<String, ModelConfig>) -> Self {
+        let model = Arc::new(LiveModel::unreachable("it is only priced"));
+        let live_models = configs.keys().map(|alias| (alias.clone(), model.clone())).collect();
+        Self(Arc::new(Dispatcher::new(live_models, Setup::new(configs, Arc::new(NoStore)))))
     }
 
     pub(crate) fn with_env(setup: Setup, env: impl Fn(&str) -> Option<String>) -> Result<Self> {
@@ -54,6 +62,18 @@ impl Models {
         request: &Request,
         seed: u64,
     ) -> Result<Answer, ModelError> {
+        let answer = self.ask(history, alias, request, seed).await?;
+        if answer.reply.refused { Err(ModelError::Refused(answer.reply.text)) } else { Ok(answer) }
+    }
+
+    /// As [`Self::call_after`], but the provider's refusal is an answer too, which says of what kind it is.
+    pub async fn ask(
+        &self,
+        history: &History,
+        alias: &str,
+        request: &Request,
+        seed: u64,
+    ) -> Result<Answer, ModelError> {
         let config = self.config(alias).map_err(ModelError::Refused)?;
         check_request(request).map_err(|problem| ModelError::Refused(problem.into()))?;
         let key = key_of(&config.identity(), seed, request);
@@ -65,8 +85,7 @@ impl Models {
             packed,
             kind: CallKind::Plugin(request.clone().into()),
         };
-        let answer = self.share(&key, history, body, pending).await?.ok_or_else(|| self.crashed(alias))?;
-        if answer.reply.refused { Err(ModelError::Refused(answer.reply.text)) } else { Ok(answer) }
+        self.share(&key, history, body, pending).await?.ok_or_else(|| self.crashed(alias))
     }
 
     /// An agent's call. A live reply goes to `outlet` as it arrives, but for its end. A refusal is an answer here.
@@ -120,7 +139,7 @@ impl Models {
         body: Body,
         pending: impl FnOnce(Packed) -> PendingCall,
     ) -> Result<Option<Answer>, ModelError> {
-        let pending = pending(history.pack(&body));
+        let pending = pending(if self.0.setup.is_serving { Packed::default() } else { history.pack(&body) });
         let (alias, after) = (pending.alias.clone(), pending.packed.after.clone());
         let outcome = self.0.flights.share(key, |flight| self.0.clone().answer(pending, flight)).await;
         let Some(found) = outcome.ok_or_else(|| self.crashed(&alias))?? else { return Ok(None) };
@@ -148,6 +167,11 @@ impl Models {
     /// Whether this is a replay, in which only the recording answers.
     pub fn is_sealed(&self) -> bool {
         self.0.setup.recording.as_ref().is_some_and(Recording::is_sealed)
+    }
+
+    /// Whether the calls are those of anyone's agents, and of no study.
+    pub fn is_serving(&self) -> bool {
+        self.0.setup.is_serving
     }
 
     /// A call of the recording, for a replay that matches calls by itself.
@@ -182,6 +206,11 @@ impl Models {
     /// Live spend, that of earlier commands included.
     pub fn spent(&self) -> Spent {
         self.0.spent()
+    }
+
+    /// By alias.
+    pub fn configs(&self) -> &BTreeMap<String, ModelConfig> {
+        &self.0.setup.configs
     }
 
     pub fn aliases(&self) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! What the models of one command start from.
 
-use crate::call::CallStore;
+use crate::call::{CallStore, NoStore};
 use crate::config::ModelConfig;
 use crate::recording::Recording;
 use crate::spend::{Budget, Spent};
@@ -15,6 +15,8 @@ pub struct Setup {
     pub recording: Option<Recording>,
     pub budget: Budget,
     pub already_spent: Spent,
+    /// The calls are those of anyone's agents, and of no study: none is stored, and no fault stops the later ones.
+    pub is_serving: bool,
     /// Says whether a model may be called live. Asked once for each model, one at a time, and may block.
     pub on_first_live: Box<dyn Fn(LiveNotice) -> bool + Send + Sync>,
 }
@@ -23,7 +25,20 @@ impl Setup {
     /// With no recording and no budget, and with no live call allowed.
     pub fn new(configs: BTreeMap<String, ModelConfig>, store: Arc<dyn CallStore>) -> Self {
         let (budget, already_spent) = Default::default();
-        Self { configs, store, recording: None, budget, already_spent, on_first_live: Box::new(|_| false) }
+        Self {
+            configs,
+            store,
+            recording: None,
+            budget,
+            already_spent,
+            is_serving: false,
+            on_first_live: Box::new(|_| false),
+        }
+    }
+
+    /// For calls that are all live, and of which nothing is kept.
+    pub fn serving(configs: BTreeMap<String, ModelConfig>) -> Self {
+        Self { is_serving: true, on_first_live: Box::new(|_| true), ..Self::new(configs, Arc::new(NoStore)) }
     }
 }
 

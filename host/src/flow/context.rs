@@ -3,7 +3,7 @@
 use super::script::Script;
 use super::trace::{Output, Step};
 use harnest_base::secrets::Secrets;
-use harnest_gateway::{History, Models, Usage};
+use harnest_gateway::{History, Models, Recent, Usage};
 use harnest_sandbox::Executed;
 use harnest_stats::Unit;
 use std::collections::{BTreeMap, HashMap};
@@ -48,6 +48,12 @@ pub(super) struct Memory {
     pub scripts: HashMap<(u32, String), Script>,
     /// By node id.
     pub histories: HashMap<String, History>,
+    /// What middleware has done to each node's conversations, by node id.
+    pub edits: HashMap<String, Arc<Recent>>,
+    /// In a replay, the calls that middleware made itself, by attempt and node id: each one's position and key.
+    pub asides: HashMap<(u32, String), Vec<(u32, String)>>,
+    /// No model is called: middleware is only being priced.
+    pub is_estimate: bool,
     /// The name of the trial's task.
     pub task: String,
     pub secrets: Secrets,
@@ -90,11 +96,22 @@ impl Context {
         Arc::new(Self { models, seed, unit, caps, memory: Mutex::default() })
     }
 
+    /// For work that is only priced, in which a plugin's own calls get made-up replies.
+    pub fn for_estimate(models: Arc<Models>, unit: Unit) -> Arc<Self> {
+        let context = Self::new(models, 0, unit, Caps::default());
+        context.memory().is_estimate = true;
+        context
+    }
+
+    pub(super) fn is_estimate(&self) -> bool {
+        self.memory().is_estimate
+    }
+
     /// Starts over, as a new trial would, with the clock and the spend where they are.
     pub fn forget(&self) {
         let mut memory = self.memory();
         memory.spend.warm_tokens.clear();
-        (memory.memo, memory.state, memory.outputs, memory.histories) = Default::default();
+        (memory.memo, memory.state, memory.outputs, memory.histories, memory.edits) = Default::default();
     }
 
     /// Has the cached nodes run again, since the files that they may have read have changed.
@@ -107,6 +124,7 @@ impl Context {
         let mut memory = self.memory();
         (memory.task, memory.secrets, memory.variables) = (task.into(), secrets, variables);
         memory.scripts = scripts.iter().map(|script| ((script.attempt, script.node.clone()), script.clone())).collect();
+        memory.asides = scripts.iter().map(|it| ((it.attempt, it.node.clone()), it.asides.clone())).collect();
     }
 
     /// Starts a step of the task afresh, with this many seconds of its own.

@@ -1,8 +1,10 @@
 //! The graph runner. It knows nodes only through [`Runnable`], and hands finished runs to a [`Sink`].
 
 mod agent;
+mod chat;
 mod context;
 mod halt;
+mod middleware;
 mod node;
 mod runner;
 mod scope;
@@ -10,11 +12,12 @@ mod script;
 mod trace;
 mod workspaces;
 
-pub use agent::ModelMap;
+pub use agent::{ModelMap, http};
 pub use context::{Caps, Context, NodeState};
 pub use halt::Halt;
+pub use middleware::{Chain, Estimate, Middleware, Passage, Recorded};
 pub use node::{Feeder, Input, Runnable, Sink};
 pub use runner::{Finished, Flow, Stage};
 pub use scope::Scope;
 pub use script::Script;
-pub use trace::{CallTrace, CommandTrace, NodeVerdict, Output, Run, Step};
+pub use trace::{CallTrace, CommandTrace, EditTrace, NodeVerdict, Output, Run, Step};

@@ -2,6 +2,7 @@
 
 use super::context::{CachedOutput, Context};
 use super::halt::Halt;
+use super::middleware::Chain;
 use super::node::{Feeder, Input, Runnable};
 use super::scope::Scope;
 use super::trace::{NodeVerdict, Output, Run, Step};
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub struct Stage {
     pub node: Box<dyn Runnable>,
     pub uses: String,
+    pub middleware: Chain,
     pub cache: bool,
     pub needs_workspace: bool,
     pub gives_verdict: bool,
@@ -134,7 +136,8 @@ impl Flow {
             cost: self.graph.since_split(node, feeder).map(|n| earlier(n).step.cost.in_unit(context.unit)).sum(),
         };
         let memo = before.iter().any(|&feeder| earlier(feeder).memo);
-        let mut scope = Scope::new(context, self.graph.id(node), input.attempt);
+        let middleware = self.stages[node].middleware.clone();
+        let mut scope = Scope::new(context, self.graph.id(node), input.attempt).with_middleware(middleware);
         scope.started = before.iter().map(|&feeder| earlier(feeder).ended).fold(scope.started, f64::max);
         // Branches get equal shares, so that together they keep the budget, whichever of them spends first.
         let followers = |node: usize| self.graph.edges().iter().filter(|(from, _)| *from == node).count() as f64;

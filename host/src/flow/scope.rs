@@ -2,11 +2,14 @@
 
 use super::context::{Context, Spend};
 use super::halt::Halt;
-use super::trace::{AgentCall, CallTrace, CommandTrace, Step};
+use super::middleware::Chain;
+use super::trace::{AgentCall, Aside, CallTrace, CommandTrace, EditTrace, Step};
 use harnest_base::text::{clip, seed_of};
-use harnest_gateway::{History, ModelError, Reply, Request};
+use harnest_gateway::middleware::{Draft, Source, Target};
+use harnest_gateway::{History, Key, Reply};
 use harnest_sandbox::{Executed, Sandbox, SandboxError};
 use harnest_stats::Cost;
+use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -16,6 +19,7 @@ const COMMAND_SECONDS: f64 = 600.0;
 /// How much of a command, and of its output, the trace keeps.
 pub(super) const TRACED_BYTES: usize = 2_000;
 const MAX_NOTICES: usize = 10;
+const MAX_ABSORBED_LOG: usize = 1 << 20;
 
 pub struct Scope {
     pub(super) context: Arc<Context>,
@@ -27,6 +31,9 @@ pub struct Scope {
     pub(super) allowance: f64,
     pub(super) sandbox: Option<Arc<dyn Sandbox>>,
     pub(super) uses_memo: bool,
+    pub(super) middleware: Chain,
+    pub(super) salt: Option<String>,
+    pub(super) aside: Option<Aside>,
     record: Mutex<Record>,
 }
 
@@ -37,7 +44,9 @@ pub(super) struct Record {
     pub enables_memo: bool,
     /// By all before this call, and by the call so far.
     pub spend: Spend,
-    calls_made: u64,
+    pub calls_made: u64,
+    /// The bytes that its parts have logged.
+    absorbed_log: usize,
     /// How often an agent has repeated each request, by its digest.
     pub requests: HashMap<String, u32>,
 }
@@ -49,44 +58,74 @@ impl Scope {
         let record = Mutex::new(Record { spend: memory.spend.clone(), ..Record::default() });
         let allowance = context.caps.usd.unwrap_or(f64::INFINITY) - memory.spend.usd;
         let (context, id, started) = (context.clone(), id.to_owned(), memory.seconds);
-        Self { context, id, attempt, started, allowance, sandbox: None, uses_memo: false, record }
+        let (middleware, salt, aside) = Default::default();
+        Self {
+            context,
+            id,
+            attempt,
+            started,
+            allowance,
+            sandbox: None,
+            uses_memo: false,
+            middleware,
+            salt,
+            aside,
+            record,
+        }
+    }
+
+    /// The same scope, whose model calls pass `middleware`.
+    pub fn with_middleware(self, middleware: Chain) -> Self {
+        Self { middleware, ..self }
+    }
+
+    /// A scope for a part of this one's work, which [`Self::absorb`] takes back. `salt` tells it from other parts.
+    /// With an `aside`, it is a middleware's, whose own calls pass none.
+    pub(super) fn part(&self, salt: &impl Serialize, aside: Option<Aside>) -> Self {
+        let Record { step, spend, .. } = &*self.record();
+        Self {
+            context: self.context.clone(),
+            id: self.id.clone(),
+            attempt: self.attempt,
+            started: self.started + step.seconds,
+            allowance: self.allowance - step.cost.usd,
+            sandbox: None,
+            uses_memo: false,
+            middleware: if aside.is_some() { Chain::default() } else { self.middleware.clone() },
+            salt: Some(format!("{}{}", self.salt.as_deref().unwrap_or_default(), serde_json::json!(salt))),
+            aside,
+            record: Mutex::new(Record { spend: spend.clone(), ..Record::default() }),
+        }
+    }
+
+    /// Counts what `part` did as this scope's own, but for its time. Gives its cost, that time and its halt.
+    pub(super) fn absorb(&self, part: &Self) -> (Cost, f64, Option<Halt>) {
+        let Record { step: mut done, halt, .. } = std::mem::take(&mut *part.record());
+        std::mem::take(&mut done.notices).into_iter().for_each(|notice| self.notice(notice));
+        let has_room = {
+            let Record { step, spend, absorbed_log, .. } = &mut *self.record();
+            spend.add_step(&done);
+            step.cost += done.cost;
+            step.passed_call_limit |= done.passed_call_limit;
+            step.edits
+                .extend(done.edits.into_iter().map(|edit| EditTrace { call: edit.call + step.calls.len(), ..edit }));
+            step.calls.append(&mut done.calls);
+            *absorbed_log += done.log.iter().map(|line| line.len() + size_of::<String>()).sum::<usize>();
+            step.log.extend(done.log.into_iter().filter(|_| *absorbed_log <= MAX_ABSORBED_LOG));
+            *absorbed_log <= MAX_ABSORBED_LOG
+        };
+        if !has_room {
+            self.notice(format!(
+                "Middleware logged more than {MAX_ABSORBED_LOG} bytes in one run, and the rest is left out."
+            ));
+        }
+        (done.cost, done.seconds, halt.map(|halt| self.halt(halt)))
     }
 
     /// A seed of this call's own, for the plugin's random numbers.
     pub fn seed(&self) -> u64 {
-        seed_of(&(self.context.seed, self.attempt, &self.id))
-    }
-
-    /// Makes the calls at once. Each has a model, a request and a timeout in seconds.
-    pub async fn chat(&self, calls: &[(String, Request, Option<f64>)]) -> Result<Vec<Result<Reply, String>>, Halt> {
-        self.seconds_left()?;
-        let first = self.record().calls_made;
-        self.record().calls_made += calls.len() as u64;
-        let (models, history) = (&self.context.models, self.history());
-        let answers = calls.iter().zip(first..).map(|((model, request, _), count)| {
-            models.call_after(&history, model, request, seed_of(&(self.context.seed, self.attempt, &self.id, count)))
-        });
-        let answers = futures::future::join_all(answers).await;
-
-        let mut longest: f64 = 0.0;
-        let mut replies = Vec::new();
-        for (answer, (model, _, timeout)) in answers.into_iter().zip(calls) {
-            replies.push(match answer {
-                Ok(answer) => {
-                    let seconds = answer.reply.seconds;
-                    longest = longest.max(seconds);
-                    self.meter_call(model, answer.key, &answer.reply, None);
-                    match timeout.filter(|&limit| seconds > limit) {
-                        Some(limit) => Err(format!("the model `{model}` took longer than {limit} s")),
-                        None => answer.reply.objection().map_or(Ok(answer.reply), Err),
-                    }
-                }
-                Err(ModelError::Refused(cause)) => Err(cause),
-                Err(error) => return Err(self.halt(error.into())),
-            });
-        }
-        self.record().step.seconds += longest;
-        Ok(replies)
+        let own = seed_of(&(self.context.seed, self.attempt, &self.id));
+        self.salt.as_ref().map_or(own, |salt| seed_of(&(own, salt)))
     }
 
     pub(super) fn meter_call(&self, model: &str, key: String, reply: &Reply, agent: Option<AgentCall>) {
@@ -99,7 +138,8 @@ impl Scope {
         spend.add_call(model, &reply.usage);
         spend.usd += cost.usd;
         step.cost += cost;
-        step.calls.push(CallTrace { model: model.into(), key, usage: reply.usage, seconds: reply.seconds, agent });
+        let (usage, seconds, aside) = (reply.usage, reply.seconds, self.aside.clone());
+        step.calls.push(CallTrace { model: model.into(), key, usage, seconds, agent, aside, held: false });
     }
 
     pub(super) fn warm_tokens(&self, model: &str) -> u64 {
@@ -109,6 +149,13 @@ impl Scope {
     /// This node's conversations, which may go on in a later attempt.
     pub(super) fn history(&self) -> History {
         self.context.memory().histories.entry(self.id.clone()).or_default().clone()
+    }
+
+    /// A request to the model `alias`, with the edits that its conversation has had at this node.
+    pub fn draft(&self, source: Source, alias: &str, is_pinned: bool) -> Draft {
+        let target = Target { models: Arc::new(self.context.models.configs().clone()), alias: alias.into(), is_pinned };
+        let memory = self.context.memory().edits.entry(self.id.clone()).or_default().clone();
+        Draft::open(source, target, memory, Key::of(&self.id))
     }
 
     pub(super) fn notice(&self, notice: String) {

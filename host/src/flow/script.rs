@@ -26,6 +26,9 @@ pub struct Script {
     pub overlaps: bool,
     /// In a replay, those that are still to come.
     pub calls: Vec<Line>,
+    /// The calls that its middleware made, each with the position of the call that was being edited, and its key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asides: Vec<(u32, String)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -48,7 +51,9 @@ impl Script {
                 let timed_out = step.agent.as_ref()?.timed_out;
                 let calls: Vec<Line> = calls.collect();
                 let overlaps = calls.iter().any(|line| line.call.asked != line.call.heard);
-                Some(Self { attempt: run.attempt, node: step.id.clone(), timed_out, overlaps, calls })
+                let asides = step.calls.iter().filter_map(|call| Some((call.aside.as_ref()?.turn, call.key.clone())));
+                let (attempt, node, asides) = (run.attempt, step.id.clone(), asides.collect());
+                Some(Self { attempt, node, timed_out, overlaps, calls, asides })
             });
             steps.collect()
         };

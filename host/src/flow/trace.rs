@@ -97,6 +97,33 @@ pub struct CallTrace {
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) agent: Option<AgentCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) aside: Option<Aside>,
+    /// Middleware answered its reply, which the agent never got.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) held: bool,
+}
+
+/// Of a call that middleware made itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Aside {
+    pub middleware: String,
+    /// The position of the call that it was editing.
+    pub turn: u32,
+}
+
+/// What one middleware did to one request, or to its reply.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EditTrace {
+    /// The plugin's name.
+    pub middleware: String,
+    /// How many replies the conversation had by then.
+    pub step: u32,
+    /// How many model calls the node had made by then.
+    pub call: usize,
+    /// The edits, in words.
+    pub what: String,
 }
 
 /// What a replay needs to know of a call that an agent made itself.
@@ -166,6 +193,9 @@ pub struct Step {
     pub calls: Vec<CallTrace>,
     /// Its commands.
     pub commands: Vec<CommandTrace>,
+    /// What its middleware did to those calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<EditTrace>,
     /// What it logged or printed.
     pub log: Vec<String>,
     /// Of its calls and commands.

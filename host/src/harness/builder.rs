@@ -86,6 +86,7 @@ impl Builder {
     pub fn node(mut self, id: &str, node: impl Node) -> Self {
         let needs_workspace = node.needs_workspace();
         let stage = move |models| Stage {
+            middleware: Default::default(),
             node: Box::new(Native { node, models }),
             uses: NATIVE.into(),
             cache: false,
@@ -186,11 +187,15 @@ impl Builder {
                 continue;
             }
             let refused = |problem: String| Error::Input(format!("node `{}`: {problem}", node.id));
-            registry.load(&node.uses).await.map_err(|error| refused(error.to_string()))?;
+            for uses in Vec::from_iter(
+                std::iter::once(&node.uses).chain(node.middleware.iter().map(|middleware| &middleware.uses)),
+            ) {
+                registry.load(uses).await.map_err(|error| refused(error.to_string()))?;
+            }
             let configured = configure_node(node, &registry, Some(&names)).await.map_err(refused)?;
             configured.allow_installs(node);
             installs.extend(configured.installs(node).map(String::from));
-            called.extend(configured.traits.models.clone());
+            called.extend(configured.with_middleware().flat_map(|plugin| plugin.traits.models.clone()));
             stages.push(stage(node, &configured));
         }
         let flow = Flow::new(graph, stages).map_err(Error::Input)?;

@@ -29,11 +29,12 @@ impl std::fmt::Debug for Binary {
 }
 
 pub fn current_built_ins() -> Vec<Binary> {
-    let files: [(&str, &'static [u8]); 4] = [
+    let files: [(&str, &'static [u8]); 5] = [
         ("nodes.wasm", include_bytes!("../../builtins/nodes.wasm")),
         ("extractors.wasm", include_bytes!("../../builtins/extractors.wasm")),
         ("moves.wasm", include_bytes!("../../builtins/moves.wasm")),
         ("policies.wasm", include_bytes!("../../builtins/policies.wasm")),
+        ("middleware.wasm", include_bytes!("../../builtins/middleware.wasm")),
     ];
     files.map(|(name, bytes)| Binary::built_in(name, bytes)).into()
 }

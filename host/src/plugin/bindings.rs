@@ -9,10 +9,11 @@ wasmtime::component::bindgen!({
         package harnest:host;
 
         world all {
-            include harnest:plugin/node@1.0.0;
-            include harnest:plugin/extractor@1.0.0;
-            include harnest:plugin/move@1.0.0;
-            include harnest:plugin/policy@1.0.0;
+            include harnest:plugin/node@1.1.0;
+            include harnest:plugin/extractor@1.1.0;
+            include harnest:plugin/move@1.1.0;
+            include harnest:plugin/policy@1.1.0;
+            include harnest:plugin/middleware@1.1.0;
         }
     ",
     world: "harnest:host/all",
@@ -20,8 +21,8 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub use self::exports::harnest::plugin::{about, extractor_api, move_api, node_api, policy_api};
-pub use self::harnest::plugin::{files, log, model, shell, state, types};
+pub use self::exports::harnest::plugin::{about, extractor_api, middleware_api, move_api, node_api, policy_api};
+pub use self::harnest::plugin::{conversation, files, log, model, shell, state, types};
 
 /// An interface that plugins export.
 pub trait Api: Sized {
@@ -37,4 +38,4 @@ macro_rules! apis {
         }
     )*};
 }
-apis!(about, extractor_api, move_api, node_api, policy_api);
+apis!(about, extractor_api, middleware_api, move_api, node_api, policy_api);

@@ -10,6 +10,7 @@ use super::store::{Grant, Store};
 use crate::flow::{Feeder, Input, NodeVerdict, Output, Run, Runnable, Scope};
 use crate::spec::{Settings, Spec};
 use async_trait::async_trait;
+use harnest_gateway::middleware::View;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use wasmtime::ensure;
@@ -54,7 +55,7 @@ impl Configured {
             ensure!(handoff <= limits.log_bytes(), exceeded(format_args!("{} KB of handoff", limits.log_kb), "log_kb"));
             Ok(given.and_then(|given| decision(given, limits)))
         };
-        self.call_in(scope, "deciding on a retry", call).await
+        self.call_in(scope, None, "deciding on a retry", call).await
     }
 
     pub async fn propose(
@@ -73,13 +74,14 @@ impl Configured {
                 Err(message) => Ok(Err(message)),
             }
         };
-        self.call_in(scope, "proposing specs", call).await
+        self.call_in(scope, None, "proposing specs", call).await
     }
 
     /// A call that is granted what the plugin needs, and whose log goes to the scope's trace.
-    async fn call_in<A: super::bindings::Api, T, F: Future<Output = wasmtime::Result<Result<T, String>>>>(
+    pub(super) async fn call_in<A: super::bindings::Api, T, F: Future<Output = wasmtime::Result<Result<T, String>>>>(
         &self,
         scope: &Arc<Scope>,
+        view: Option<Arc<View>>,
         phase: &'static str,
         call: impl FnOnce(Store, A) -> F,
     ) -> Result<T, PluginError> {
@@ -88,6 +90,7 @@ impl Configured {
             needs: self.plugin.description.needs.clone(),
             installs: self.plugin.installs.clone(),
             model_map: self.traits.model_map.clone(),
+            view,
         };
         let called = self.plugin.component.call(self.plugin.name(), phase, Some(grant), call).await;
         called.log.into_iter().for_each(|line| scope.log(line));
@@ -107,7 +110,7 @@ impl Runnable for Configured {
         let call = |store, api: node_api::Guest| async move {
             Ok(api.call_run(store, name, &settings, &input, &feeders).await?.and_then(|given| output(given, limits)))
         };
-        self.call_in(scope, "running", call).await.map_err(|error| error.to_string())
+        self.call_in(scope, None, "running", call).await.map_err(|error| error.to_string())
     }
 }
 

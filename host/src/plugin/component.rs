@@ -84,7 +84,7 @@ impl Component {
             let instance = self.linked.instantiate_async(&mut store).await?;
             let api = A::find(&self.linked, &mut store, &instance).map_err(|cause| {
                 wasmtime::format_err!(
-                    "its exports do not match harnest:plugin@1.0.0 ({cause:#}); rebuild it with this release's WIT"
+                    "its exports do not match harnest:plugin@1.1.0 ({cause:#}); rebuild it with this release's WIT"
                 )
             })?;
             reached = phase;

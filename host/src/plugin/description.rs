@@ -17,6 +17,8 @@ pub enum Kind {
     Move,
     /// Decides whether and how to try again
     Policy,
+    /// Edits a node's model calls
+    Middleware,
 }
 
 /// A capability, named as its WIT interface is.
@@ -39,7 +41,7 @@ impl Kind {
         match self {
             Self::Node => &Need::ALL,
             Self::Extractor => &[],
-            Self::Move | Self::Policy => &[Need::Model],
+            Self::Move | Self::Policy | Self::Middleware => &[Need::Model],
         }
     }
 }
@@ -100,4 +102,16 @@ pub struct Traits {
     pub model_map: ModelMap,
     pub gives_verdict: bool,
     pub reads_feedback: bool,
+    /// For a node that runs an agent: the text by which that ends its work, if it does not simply stop calling tools.
+    #[serde(skip_serializing)]
+    pub finish: Option<String>,
+    /// For middleware, as are the next: it sees each reply before the agent does.
+    #[serde(skip_serializing)]
+    pub reads_replies: bool,
+    /// It takes a question to a person for the end of the work, so it is only for agents that work alone.
+    #[serde(skip_serializing)]
+    pub unattended: bool,
+    /// It works on a request that holds only the news of a conversation which the provider keeps.
+    #[serde(skip_serializing)]
+    pub works_without_history: bool,
 }

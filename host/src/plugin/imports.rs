@@ -1,6 +1,6 @@
 //! The host's side of the interfaces that plugins import. An `Err` here traps the plugin.
 
-use super::bindings::{files, log, model, shell, state, types};
+use super::bindings::{conversation, files, log, model, shell, state, types};
 use super::description::Need;
 use super::limits::exceeded;
 use super::store::State;
@@ -15,6 +15,18 @@ impl types::Host for State {}
 impl log::Host for State {
     async fn write(&mut self, message: String) -> Result<()> {
         self.log.write(message)
+    }
+}
+
+impl conversation::Host for State {
+    async fn text(&mut self, item: u32) -> Result<String> {
+        let Some(view) = self.view() else { bail!("it asked for an item's text, and has no view at this point") };
+        match view.items.get(item as usize) {
+            Some(item) => Ok(item.text.to_string()),
+            None => {
+                bail!("it asked for the text of item {item}, and the view has {} (they count from 0)", view.items.len())
+            }
+        }
     }
 }
 

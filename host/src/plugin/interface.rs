@@ -34,12 +34,12 @@ impl Interface {
         match version_of("about", &exports) {
             Some(version) if version.starts_with("1.") => Ok(Self { version: version.into(), imports, exports }),
             Some(version) => Err(format!(
-                "was built for harnest:plugin@{version}, and this harnest speaks 1.0.0; rebuild it with this \
+                "was built for harnest:plugin@{version}, and this harnest speaks 1.1.0; rebuild it with this \
                  release's WIT, or upgrade harnest"
             )),
             None => Err(format!(
                 "is a component, but not a harnest plugin: it exports [{}]; build it for one of the worlds of \
-                 harnest:plugin@1.0.0",
+                 harnest:plugin@1.1.0",
                 clip(&exports.join(", "), 500)
             )),
         }

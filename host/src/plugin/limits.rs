@@ -14,7 +14,7 @@ pub struct Limits {
     pub tables: usize,
     /// One value passed to the host, and all of a node's state.
     pub value_mb: usize,
-    /// What it logs and prints. Also bounds a policy's handoff.
+    /// What it logs and prints. Also bounds a policy's handoff, and a middleware's state.
     pub log_kb: usize,
     pub model_calls: usize,
     /// Commands and file operations.

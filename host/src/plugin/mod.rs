@@ -1,4 +1,4 @@
-//! The plugin host. Every node, extractor, move and policy is a WebAssembly component, the built-ins too.
+//! The plugin host. Every node, extractor, move, policy and middleware is a WebAssembly component, the built-ins too.
 
 mod binary;
 mod bindings;
@@ -12,6 +12,7 @@ mod interface;
 mod json;
 mod limits;
 mod log;
+mod middleware;
 mod registry;
 mod settings;
 mod store;

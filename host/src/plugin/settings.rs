@@ -4,9 +4,11 @@ use super::bindings::about;
 use super::description::{Description, Traits};
 use super::json::{parse, to_json};
 use super::registry::Plugin;
+use crate::flow::Chain;
 use crate::spec::{NodeSpec, Settings};
 use harnest_base::text::suggest;
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The setting that holds a command to run with the network.
@@ -18,6 +20,8 @@ pub struct Configured {
     /// Every setting that the plugin declares.
     pub settings: Settings,
     pub traits: Traits,
+    /// For a node: what edits its model calls.
+    pub middleware: Vec<Self>,
 }
 
 impl Configured {
@@ -43,7 +47,17 @@ impl Configured {
         };
         let called = component.call(name, "checking its settings", None, call).await;
         let traits = called.result.map_err(|error| error.to_string())?;
-        Ok(Self { plugin, settings, traits })
+        Ok(Self { plugin, settings, traits, middleware: Vec::new() })
+    }
+
+    /// Itself and its middleware.
+    pub fn with_middleware(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.middleware)
+    }
+
+    /// Its middleware, as its calls take it.
+    pub fn chain(&self) -> Chain {
+        Chain { finish: self.traits.finish.clone(), ..Chain::of(&self.middleware) }
     }
 
     /// The commands by which `node`, which this plugin runs, may install an agent.
@@ -60,14 +74,18 @@ impl Configured {
     }
 }
 
-/// A node's `with`, after the values under its `tune` have filled their placeholders.
+/// A plugin's `with`, after the values under its `tune` have filled their placeholders.
 ///
 /// A key under `tune` that the plugin does not declare is only a placeholder. Its value is the one in
 /// `with`, or else the first in the list.
-pub fn fill_placeholders(node: &NodeSpec, plugin: &Description) -> Result<Settings, String> {
+pub fn fill_placeholders(
+    with: &Settings,
+    tune: &BTreeMap<String, Vec<Value>>,
+    plugin: &Description,
+) -> Result<Settings, String> {
     let declared = &plugin.settings;
-    let mut with = node.with.clone();
-    for (key, values) in &node.tune {
+    let mut with = with.clone();
+    for (key, values) in tune {
         let first = values.first().ok_or_else(|| format!("`tune.{key}` lists no values; add some, or remove it"))?;
         let value = match declared.get(key) {
             Some(setting) => with.get(key).unwrap_or(&setting.default).clone(),

@@ -5,6 +5,7 @@ use super::limits::{Limits, MemoryLimiter};
 use super::log::Log;
 use super::watchdog::Watchdog;
 use crate::flow::{ModelMap, Scope};
+use harnest_gateway::middleware::View;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use wasmtime::component::ResourceTable;
@@ -26,6 +27,8 @@ pub struct Grant {
     pub needs: Vec<Need>,
     pub installs: Installs,
     pub model_map: ModelMap,
+    /// What middleware is shown.
+    pub view: Option<Arc<View>>,
 }
 
 pub struct State {
@@ -79,6 +82,10 @@ impl State {
 
     pub fn model_map(&self) -> ModelMap {
         self.grant.as_ref().map(|grant| grant.model_map.clone()).unwrap_or_default()
+    }
+
+    pub fn view(&self) -> Option<&View> {
+        self.grant.as_ref()?.view.as_deref()
     }
 
     /// The way to `need`, if the plugin declared it.

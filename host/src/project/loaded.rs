@@ -50,7 +50,10 @@ impl LoadedProject {
         let mut identity = Identity::new(&config, &registry, &tasks);
         let (search, holdout) = (&config.search, &config.holdout);
         let searchable = |harness: &ReadySpec| {
-            json!([harness.id, harness.spec.nodes.iter().map(|node| &node.tune).collect::<Vec<_>>()])
+            let nodes = harness.spec.nodes.iter();
+            let tunes =
+                nodes.flat_map(|node| std::iter::once(&node.tune).chain(node.middleware.iter().map(|it| &it.tune)));
+            json!([harness.id, tunes.collect::<Vec<_>>()])
         };
         identity.add("the harness", &searchable(&baseline));
         identity.add("search.candidates", &given.iter().map(|(_, harness)| searchable(harness)).collect::<Vec<_>>());

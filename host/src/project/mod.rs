@@ -4,6 +4,7 @@ mod experiment;
 mod folder;
 pub mod inputs;
 mod loaded;
+pub mod measured;
 mod optimize;
 mod options;
 pub mod out;

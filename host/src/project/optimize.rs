@@ -32,6 +32,9 @@ pub struct Report {
     /// The study's folder, which holds `best.toml` and `report.html`.
     #[serde(rename = "study", serialize_with = "as_text")]
     pub dir: PathBuf,
+    /// The project's config, which the commands at the summary's end name.
+    #[serde(skip)]
+    config: PathBuf,
 }
 
 impl Project {
@@ -66,7 +69,7 @@ impl Project {
         ));
         let outcome = project.search(&study).run(&project.split).await?;
         report::write(&dir, &outcome, &study.db).await?;
-        Ok(Report { outcome, dir })
+        Ok(Report { outcome, dir, config: self.config.file.clone() })
     }
 
     /// Runs nothing: says what the study would cost at most, and what it could confirm.
@@ -116,7 +119,8 @@ impl Project {
 
 impl std::fmt::Display for Report {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&printable(&format!("{}\n\n{}", report::summary(&self.outcome), report::whereabouts(&self.dir))))
+        let whereabouts = report::whereabouts(&self.dir, &self.outcome, Some(&self.config));
+        f.write_str(&printable(&format!("{}\n\n{whereabouts}", report::summary(&self.outcome))))
     }
 }
 

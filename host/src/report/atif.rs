@@ -70,9 +70,12 @@ impl Log {
         let place = json!({ "attempt": attempt, "node": node.id, "uses": node.uses });
         let own: Vec<&CommandTrace> = node.commands.iter().filter(|ran| ran.tool.is_none()).collect();
         let mut commands = &own[..];
-        for exchange in node.calls.iter().filter_map(|traced| exchanges.get(&traced.key)) {
-            let ran = commands.iter().filter(|_| node.agent.is_none()).map(|ran| ran.command.as_str());
+        for (traced, exchange) in node.calls.iter().filter_map(|traced| Some((traced, exchanges.get(&traced.key)?))) {
+            let runs_commands = node.agent.is_none() && traced.aside.is_none() && !traced.held;
+            let ran = commands.iter().filter(|_| runs_commands).map(|ran| ran.command.as_str());
             let (asked_for, rest) = commands.split_at(exchange.count_asked(ran));
+            let mut place = place.clone();
+            traced.aside.iter().for_each(|aside| place["middleware"] = json!(aside.middleware));
             self.call(exchange, asked_for, &place);
             commands = rest;
         }

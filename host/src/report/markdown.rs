@@ -60,6 +60,11 @@ pub fn page(outcome: &Outcome) -> String {
         ]
         .map(|text| paragraph(&text)),
     );
+    parts.push("## Put it to use\n".into());
+    parts.push("Run these in the folder of this report.\n".into());
+    for it in super::uses::uses(outcome, super::BEST_FILE, None) {
+        parts.extend([paragraph(&format!("{}:", it.purpose)), fenced("sh", &it.command)]);
+    }
     parts.join("\n")
 }
 

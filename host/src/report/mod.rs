@@ -10,6 +10,7 @@ mod terminal;
 mod timeline;
 mod trace;
 pub mod trials_file;
+mod uses;
 mod words;
 
 pub use atif::atif;
@@ -19,6 +20,7 @@ pub use printout::Printout;
 pub use table::Table;
 pub use terminal::summary;
 pub use trace::trace;
+pub use uses::measured_models;
 pub use words::{OPEN_METER, calls_sentence, figure, held_out, phi_text, quality_text, verdict_sentence};
 
 use crate::search::{Candidate, Outcome};
@@ -43,10 +45,12 @@ pub async fn write(dir: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
     db.export_calls(&dir.join(CALLS_FILE)).await
 }
 
-/// Where [`write`] put what a person wants first.
-pub fn whereabouts(dir: &Path) -> String {
+/// Where [`write`] put what a person wants first, and the commands that use it. `config` is the study's file.
+pub fn whereabouts(dir: &Path, outcome: &Outcome, config: Option<&Path>) -> String {
     let [best, page, markdown] = [BEST_FILE, PAGE_FILE, MARKDOWN_FILE].map(|file| dir.join(file));
-    format!("Spec to use: {}\nReport:      {}, {}", best.display(), page.display(), markdown.display())
+    let files = format!("Spec to use: {}\nReport:      {}, {}\n", best.display(), page.display(), markdown.display());
+    let uses = uses::uses(outcome, &best.to_string_lossy(), config).into_iter();
+    uses.fold(files, |text, it| format!("{text}\n{}:\n  {}", it.purpose, it.command))
 }
 
 /// Writes the files that follow from the outcome alone.
@@ -73,8 +77,9 @@ pub fn write_texts(dir: &Path, outcome: &Outcome) -> Result<()> {
 }
 
 pub fn write_spec(path: &Path, outcome: &Outcome, id: &str, comment: &str) -> Result<()> {
-    let toml = spec_of(outcome, id)?.spec.to_toml().map_err(Error::Failed)?;
-    write_whole(path, format!("# {comment} ({id})\n{toml}"))
+    let spec = &spec_of(outcome, id)?.spec;
+    let (measured, toml) = (uses::measured_lines(outcome, spec), spec.to_toml().map_err(Error::Failed)?);
+    write_whole(path, format!("# {comment} ({id})\n{measured}{toml}"))
 }
 
 fn spec_of<'a>(outcome: &'a Outcome, id: &str) -> Result<&'a Candidate> {

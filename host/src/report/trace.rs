@@ -1,7 +1,7 @@
 //! One trial as text: each attempt, what each node read, called, ran and gave.
 
 use super::words::quality_text;
-use crate::flow::{CommandTrace, NodeVerdict, Run, Step};
+use crate::flow::{CommandTrace, EditTrace, NodeVerdict, Run, Step};
 use crate::trial::Trial;
 use harnest_base::text::four_figures;
 use harnest_gateway::{Call, Exchange, Role, exchanges};
@@ -51,7 +51,15 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
     }));
     let mut lines = vec![format!("  {} ({}): {}", step.id, step.uses, facts.join(", "))];
     let mut commands = step.commands.iter();
-    for (traced, call) in step.calls.iter().filter_map(|traced| Some((traced, calls.get(&traced.key)?))) {
+    let mut edits = step.edits.iter().peekable();
+    let edit_line = |edit: &EditTrace| block(&format!("{} at step {}", edit.middleware, edit.step), &edit.what);
+    for (index, traced) in step.calls.iter().enumerate() {
+        lines.extend(std::iter::from_fn(|| edits.next_if(|edit| edit.call <= index)).map(edit_line));
+        let Some(call) = calls.get(&traced.key) else { continue };
+        if let Some(aside) = &traced.aside {
+            lines.push(block(&format!("reply to {}", aside.middleware), &call.reply.text));
+            continue;
+        }
         // A tool's result stands with its command.
         let said = call.sent.iter().rfind(|message| matches!(message.role, Role::User | Role::Tool));
         let said = said.filter(|message| message.role == Role::User);
@@ -59,6 +67,7 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
         let (reply, unheard) = (&call.reply, traced.agent.is_some_and(|call| call.unheard));
         let label = match &reply.stop {
             _ if unheard => "reply that the agent did not wait for".into(),
+            _ if traced.held => "reply that the agent did not get".into(),
             _ if reply.refused => "no reply".into(),
             Some(stop) if reply.truncated || reply.malformed || reply.failure.is_some() => {
                 format!("reply, ended by {stop}")
@@ -69,12 +78,13 @@ fn step_lines(step: &Step, calls: &BTreeMap<String, Exchange>) -> Vec<String> {
             lines.push(block(&label, &reply.text));
         }
         let asked = match step.agent {
-            Some(_) if unheard => 0,
+            _ if unheard || traced.held => 0,
             Some(_) => reply.tool_calls.len(),
             None => call.count_asked(commands.clone().map(|ran| ran.command.as_str())),
         };
         lines.extend(commands.by_ref().take(asked).flat_map(command_lines));
     }
+    lines.extend(edits.map(edit_line));
     lines.extend(commands.flat_map(command_lines));
     lines.extend(step.notices.iter().map(|notice| block("notice", notice)));
     lines.extend(step.log.iter().map(|line| block("log", line)));

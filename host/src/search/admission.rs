@@ -15,7 +15,7 @@ pub struct Admission<'a> {
     models: Vec<String>,
     can_fork: bool,
     leaks: Leaks,
-    /// The nodes and policies that a spec may use, as a move gets them.
+    /// The nodes, policies and middleware that a spec may use, as a move gets them.
     pub(super) catalog: Value,
 }
 
@@ -27,7 +27,8 @@ impl<'a> Admission<'a> {
             entry["uses"] = json!(plugin.uses);
             entry
         };
-        let catalog = registry.usable(Kind::Node).chain(registry.usable(Kind::Policy)).map(entry).collect();
+        let kinds = [Kind::Node, Kind::Policy, Kind::Middleware];
+        let catalog = kinds.into_iter().flat_map(|kind| registry.usable(kind)).map(entry).collect();
         Self { registry, models, can_fork, leaks: tasks.map(Leaks::new).unwrap_or_default(), catalog }
     }
 

@@ -4,6 +4,7 @@
 use super::causes::Causes;
 use super::ledger::SplitNames;
 use super::outcome::{Outcome, Searched};
+use super::pricing::Priced;
 use crate::diagnose::Diagnosis;
 use crate::study::{Db, Fact, TrialKey};
 use harnest_base::error::Result;
@@ -22,6 +23,7 @@ pub const OUTCOME: Fact<Outcome> = Fact::new("outcome");
 
 const AFFORDED: &str = "afford/";
 const TOLD: &str = "told/";
+const PRICED: &str = "priced/";
 
 /// A point at which the search asks whether the budget covers what comes next.
 pub(super) enum Expense {
@@ -47,6 +49,11 @@ pub(super) fn told(generation: u32, parent: &str) -> Fact<(Value, Causes)> {
     Fact::named(format!("{TOLD}{generation}/{parent}"))
 }
 
+/// What an edit of a parent's middleware was estimated to cost, if that could be told.
+pub(super) fn priced(parent: &str, edited: &str) -> Fact<Option<Priced>> {
+    Fact::named(format!("{PRICED}{parent}/{edited}"))
+}
+
 /// The evidence of a spec that finished, on which `plugin try` calls a move.
 pub(super) fn evidence(spec: &str) -> Fact<Value> {
     Fact::named(format!("evidence/{spec}"))
@@ -64,5 +71,5 @@ pub fn diagnosis(trial: &TrialKey) -> Fact<Diagnosis> {
 
 /// By name, those that a replay needs beside the trials.
 pub async fn for_replay(db: &Db) -> Result<Vec<(String, Value)>> {
-    Ok([db.facts_under(AFFORDED).await?, db.facts_under(TOLD).await?].concat())
+    Ok([db.facts_under(AFFORDED).await?, db.facts_under(TOLD).await?, db.facts_under(PRICED).await?].concat())
 }

@@ -17,6 +17,7 @@ mod outcome;
 mod panel;
 mod population;
 mod preview;
+pub mod pricing;
 mod race;
 mod run;
 mod split;

@@ -4,6 +4,7 @@
 use super::admission::Admission;
 use super::causes::Causes;
 use super::inputs::Search;
+use super::pricing::Pricer;
 use super::split::SearchTasks;
 use super::{evidence, facts, graded, panel};
 use crate::flow::{Caps, Context, Scope, Step};
@@ -35,6 +36,7 @@ pub struct Challenger {
 pub struct Proposer<'a> {
     search: &'a Search<'a>,
     admission: Admission<'a>,
+    pricer: Pricer,
     /// Each move's own, as JSON.
     states: Vec<String>,
     /// The ids of all specs that have entered the race.
@@ -75,7 +77,7 @@ impl<'a> Proposer<'a> {
         let states = vec!["null".to_owned(); search.moves.len()];
         let Search { config, registry, .. } = search;
         let admission = Admission::new(registry, config.model_names(), config.placement.can_fork(), Some(tasks));
-        Self { search, admission, states, seen: BTreeSet::new(), notes: Vec::new() }
+        Self { search, admission, pricer: Pricer::default(), states, seen: BTreeSet::new(), notes: Vec::new() }
     }
 
     /// A generation, in groups that are not empty. The first holds the edits that the best parent's trials call
@@ -102,7 +104,7 @@ impl<'a> Proposer<'a> {
                 queues.push_back(Queue { parent: parent.clone(), causes: causes.clone(), by_move, edits });
             }
             if leads {
-                called_for = self.called_for(&mut queues, (*causes).clone(), width.div_ceil(CALLED_FOR_SHARE)).await;
+                called_for = self.called_for(&mut queues, (*causes).clone(), width.div_ceil(CALLED_FOR_SHARE)).await?;
             }
         }
         let mut others = Vec::new();
@@ -110,7 +112,7 @@ impl<'a> Proposer<'a> {
             && let Some(mut queue) = queues.pop_front()
         {
             while let Some(edit) = queue.edits.pop_front() {
-                if let Some(challenger) = self.admit(edit, &queue).await {
+                if let Some(challenger) = self.admit(edit, &queue).await? {
                     others.push(challenger);
                     queues.push_back(queue);
                     break;
@@ -142,7 +144,12 @@ impl<'a> Proposer<'a> {
     }
 
     /// Takes the weightiest edits out of `queues`. Among equals, each move's first comes before any move's second.
-    async fn called_for(&mut self, queues: &mut VecDeque<Queue>, mut causes: Causes, most: usize) -> Vec<Challenger> {
+    async fn called_for(
+        &mut self,
+        queues: &mut VecDeque<Queue>,
+        mut causes: Causes,
+        most: usize,
+    ) -> Result<Vec<Challenger>> {
         let (mut chosen, mut least, mut taken) = (Vec::new(), 0.0, vec![0; queues.len()]);
         while chosen.len() < most {
             let edits =
@@ -153,14 +160,14 @@ impl<'a> Proposer<'a> {
             let Some((weight, queue, at)) = best.filter(|(weight, ..)| *weight > least) else { break };
             let edit = queues[queue].edits.remove(at).expect("it was just weighed");
             let cures = edit.cures.clone();
-            if let Some(challenger) = self.admit(edit, &queues[queue]).await {
+            if let Some(challenger) = self.admit(edit, &queues[queue]).await? {
                 chosen.push(challenger);
                 causes.answer(&cures);
                 least = f64::max(least, LEAST_WEIGHT * weight);
                 taken[queue] += 1;
             }
         }
-        chosen
+        Ok(chosen)
     }
 
     async fn ask(
@@ -190,22 +197,31 @@ impl<'a> Proposer<'a> {
         })
     }
 
-    /// None for a spec that is not valid, gives a task away, or has raced before.
-    async fn admit(&mut self, Edit { spec, reason, cures }: Edit, queue: &Queue) -> Option<Challenger> {
-        match self.admission.check(spec, &queue.parent.spec).await {
-            Ok(harness) => self.seen.insert(harness.id.clone()).then(|| Challenger {
-                harness: Arc::new(harness),
-                parent: Some(queue.parent.id.clone()),
-                by_move: Some(queue.by_move.clone()),
-                reason: clip(&reason, 500),
-                evidence: queue.causes.sentence(&cures),
-            }),
+    /// None for a spec that is not valid, gives a task away, has raced before, or aims at cost and cannot save.
+    async fn admit(&mut self, Edit { spec, reason, cures }: Edit, queue: &Queue) -> Result<Option<Challenger>> {
+        let harness = match self.admission.check(spec, &queue.parent.spec).await {
+            Ok(harness) if self.seen.contains(&harness.id) => return Ok(None),
+            Ok(harness) => harness,
             Err(problem) => {
                 let name = &queue.by_move;
                 self.note(format!("the move `{name}` proposed a spec that was refused: {problem}"));
-                None
+                return Ok(None);
             }
+        };
+        let priced = self.pricer.price(self.search, &queue.parent, &harness).await?;
+        if let Some(priced) = priced.as_ref().filter(|priced| !priced.saves()) {
+            self.note(priced.note());
+            return Ok(None);
         }
+        self.seen.insert(harness.id.clone());
+        let evidence = Vec::from_iter(queue.causes.sentence(&cures).into_iter().chain(priced.map(|it| it.sentence())));
+        Ok(Some(Challenger {
+            harness: Arc::new(harness),
+            parent: Some(queue.parent.id.clone()),
+            by_move: Some(queue.by_move.clone()),
+            reason: clip(&reason, 500),
+            evidence: (!evidence.is_empty()).then(|| evidence.join(" ")),
+        }))
     }
 
     fn note(&mut self, note: String) {

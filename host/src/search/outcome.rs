@@ -159,6 +159,9 @@ pub struct Outcome {
     pub notices: Vec<String>,
     /// By the names in the config.
     pub models: std::collections::BTreeMap<String, String>,
+    /// The best spec has middleware that `serve` runs only with `--unattended`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) needs_unattended: bool,
 }
 
 impl Outcome {
@@ -194,6 +197,7 @@ impl Outcome {
             calls,
             open_meter: false,
             notices: Vec::new(),
+            needs_unattended: false,
             models: config.models.iter().map(|(name, model)| (name.clone(), model.name.clone())).collect(),
         }
     }

@@ -41,6 +41,11 @@ impl Search<'_> {
         }
         let mut outcome =
             Outcome::new(self.config, searched, tested, names, self.study.models().counts(), db.call_totals().await?);
+        let best = match outcome.best == self.baseline.id {
+            true => self.baseline.clone(),
+            false => self.rebuild(&outcome.best, &outcome.search).await?.0,
+        };
+        outcome.needs_unattended = best.plugins().any(|plugin| plugin.traits.unattended);
         outcome.open_meter = db.fact(study::facts::OPEN_METER).await?.unwrap_or(false);
         outcome.notices = db.fact(study::facts::NOTICES).await?.into_iter().flatten().collect();
         db.set_fact(facts::METHOD, &METHOD).await?;

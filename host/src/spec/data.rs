@@ -5,6 +5,8 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 pub const MAX_NODES: usize = 256;
+/// On one node.
+pub const MAX_MIDDLEWARE: usize = 64;
 pub const MAX_ATTEMPTS: u32 = 10_000;
 
 /// A plugin's settings, by name.
@@ -32,6 +34,21 @@ pub struct NodeSpec {
     pub digest: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cache: bool,
+    #[serde(default, skip_serializing_if = "Settings::is_empty")]
+    pub with: Settings,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tune: BTreeMap<String, Vec<Value>>,
+    /// What edits its model calls, in this order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub middleware: Vec<MiddlewareSpec>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MiddlewareSpec {
+    pub uses: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     #[serde(default, skip_serializing_if = "Settings::is_empty")]
     pub with: Settings,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -76,6 +93,7 @@ impl NodeSpec {
             cache: false,
             with: Settings::new(),
             tune: BTreeMap::new(),
+            middleware: Vec::new(),
         }
     }
 }
@@ -83,7 +101,10 @@ impl NodeSpec {
 impl Spec {
     /// Every reference to a plugin, so that paths can be resolved.
     pub(crate) fn plugins_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        self.nodes.iter_mut().map(|node| &mut node.uses).chain(self.retry.as_mut().map(|retry| &mut retry.policy))
+        let nodes = self.nodes.iter_mut().flat_map(|NodeSpec { uses, middleware, .. }| {
+            std::iter::once(uses).chain(middleware.iter_mut().map(|middleware| &mut middleware.uses))
+        });
+        nodes.chain(self.retry.as_mut().map(|retry| &mut retry.policy))
     }
 
     /// The text of its file.

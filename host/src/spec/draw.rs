@@ -1,6 +1,6 @@
 //! A spec's graph as text, Mermaid or DOT.
 
-use super::data::{NodeSpec, Retry, Spec, Workspace};
+use super::data::{MiddlewareSpec, NodeSpec, Retry, Spec, Workspace};
 use super::graph::Graph;
 use harnest_base::text::{clip, printable};
 
@@ -34,6 +34,7 @@ fn text(spec: &Spec, graph: &Graph) -> Vec<String> {
         let parts: Vec<String> =
             [node.uses.clone()].into_iter().chain(node.cache.then(|| "cached".into())).chain(settings).collect();
         lines.push(format!("  {:width$}  {}", node.id, parts.join(", ")));
+        lines.extend(node.middleware.iter().map(|it| format!("  {:width$}  through {}", "", middleware_label(it))));
     }
     lines.extend(spec.retry.as_ref().map(|retry| format!("  {}", retry_label(retry))));
     lines
@@ -99,7 +100,16 @@ fn ends(graph: &Graph) -> (usize, usize) {
 
 fn label(node: &NodeSpec) -> String {
     let name = if node.id == node.uses { node.id.clone() } else { format!("{}: {}", node.id, node.uses) };
+    let name = node
+        .middleware
+        .iter()
+        .fold(name, |name, it| format!("{name} + {}", it.uses.rsplit('/').next().unwrap_or_default()));
     if node.cache { name + " (cached)" } else { name }
+}
+
+pub fn middleware_label(middleware: &MiddlewareSpec) -> String {
+    let settings = middleware.with.iter().map(|(key, value)| format!("{key} = {}", clip(&value.to_string(), 48)));
+    Vec::from_iter(std::iter::once(middleware.uses.clone()).chain(settings)).join(", ")
 }
 
 pub fn retry_label(retry: &Retry) -> String {

@@ -5,7 +5,7 @@ mod draw;
 mod forks;
 mod graph;
 
-pub use data::{MAX_ATTEMPTS, NodeSpec, Retry, Settings, Spec, Workspace};
-pub use draw::{Format, draw, retry_label};
+pub use data::{MAX_ATTEMPTS, MAX_MIDDLEWARE, MiddlewareSpec, NodeSpec, Retry, Settings, Spec, Workspace};
+pub use draw::{Format, draw, middleware_label, retry_label};
 pub use forks::Forks;
 pub use graph::Graph;

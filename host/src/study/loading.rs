@@ -127,6 +127,7 @@ pub async fn open_models(
         recording,
         budget: config.total_budget(),
         already_spent: Spent { usd: totals.usd, tokens: totals.tokens },
+        is_serving: false,
         on_first_live: listener.on_first_live(),
     })?;
     for name in live {

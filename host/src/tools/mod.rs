@@ -20,6 +20,7 @@ mod show;
 mod tasks;
 
 pub use crate::plugin::Kind as PluginKind;
+pub use crate::serve::{ServeOptions, Served, Server};
 pub use crate::slice::DEFAULT_BUDGET as DEFAULT_SLICE;
 pub use apply::{apply, undo};
 pub use compare::{CompareOptions, compare};

@@ -26,7 +26,7 @@ mod outcome;
 
 pub use outcome::{Status, StepOutcome, Trial};
 pub use plan::Plan;
-pub use ready::{ReadySpec, configure_node, configure_retry, stage};
+pub use ready::{ReadySpec, configure_middleware, configure_node, configure_retry, stage};
 pub use retry::{Loop, Wanted};
 pub use runner::TrialRunner;
 pub use signals::extract;

@@ -3,7 +3,7 @@
 use super::retry::Loop;
 use crate::flow::{Flow, Stage};
 use crate::plugin::{Configured, Kind, Need, Registry, Traits, fill_placeholders};
-use crate::spec::{Graph, MAX_ATTEMPTS, NodeSpec, Retry, Spec, Workspace};
+use crate::spec::{Graph, MAX_ATTEMPTS, MAX_MIDDLEWARE, MiddlewareSpec, NodeSpec, Retry, Spec, Workspace};
 use harnest_base::text::{digest, suggest};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,6 +61,17 @@ impl ReadySpec {
                         .map_err(|problem| format!("node `{}`: with {value} from `tune.{key}`: {problem}", node.id))?;
                 }
             }
+            for middleware in &node.middleware {
+                let tries = middleware.tune.iter().flat_map(|(key, values)| values.iter().map(move |it| (key, it)));
+                for (key, value) in Vec::from_iter(tries) {
+                    let mut tuned = middleware.clone();
+                    tuned.with.insert(key.clone(), value.clone());
+                    let (id, uses) = (&node.id, &middleware.uses);
+                    configure_middleware(&tuned, registry, models).await.map_err(|problem| {
+                        format!("node `{id}`: middleware `{uses}`: with {value} from `tune.{key}`: {problem}")
+                    })?;
+                }
+            }
         }
         Ok(())
     }
@@ -70,7 +81,7 @@ impl ReadySpec {
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Configured> {
-        self.nodes.iter().chain(self.retry.as_ref().map(|retry| &retry.policy))
+        self.nodes.iter().flat_map(Configured::with_middleware).chain(self.retry.as_ref().map(|retry| &retry.policy))
     }
 
     /// The commands by which its nodes may install agents.
@@ -103,6 +114,7 @@ impl ReadySpec {
 pub fn stage(node: &NodeSpec, configured: &Configured) -> Stage {
     Stage {
         uses: configured.plugin.description.name.clone(),
+        middleware: configured.chain(),
         cache: node.cache,
         needs_workspace: configured.plugin.needs(Need::Shell) || configured.plugin.needs(Need::Files),
         gives_verdict: configured.traits.gives_verdict,
@@ -117,14 +129,41 @@ pub async fn configure_node(
     models: Option<&[String]>,
 ) -> Result<Configured, String> {
     let plugin = registry.get(&node.uses, Kind::Node, node.digest.as_deref())?;
-    let with = fill_placeholders(node, &plugin.description)?;
-    let configured = Configured::new(plugin, &with).await?;
+    let with = fill_placeholders(&node.with, &node.tune, &plugin.description)?;
+    let mut configured = Configured::new(plugin, &with).await?;
+    if !node.middleware.is_empty() && !configured.plugin.needs(Need::Model) {
+        return Err(format!(
+            "`{}` calls no model, so middleware has nothing to edit; move it to a node that does",
+            node.uses
+        ));
+    }
+    if node.middleware.len() > MAX_MIDDLEWARE {
+        return Err(format!(
+            "it has {} entries under `middleware`, and the limit is {MAX_MIDDLEWARE}",
+            node.middleware.len()
+        ));
+    }
+    for (number, middleware) in (1..).zip(&node.middleware) {
+        let own = configure_middleware(middleware, registry, models).await;
+        configured.middleware.push(own.map_err(|problem| format!("middleware {number}: {problem}"))?);
+    }
     let traits = &configured.traits;
     if node.cache && (traits.gives_verdict || traits.reads_feedback) {
         let what = if traits.gives_verdict { "gives a verdict" } else { "reads feedback" };
         return Err(format!("it {what}, so its output cannot be reused on a later attempt; remove `cache = true`"));
     }
     known_models(configured, models)
+}
+
+/// As [`configure_node`], for one entry of a node's `middleware`.
+pub async fn configure_middleware(
+    middleware: &MiddlewareSpec,
+    registry: &Registry,
+    models: Option<&[String]>,
+) -> Result<Configured, String> {
+    let plugin = registry.get(&middleware.uses, Kind::Middleware, middleware.digest.as_deref())?;
+    let with = fill_placeholders(&middleware.with, &middleware.tune, &plugin.description)?;
+    known_models(Configured::new(plugin, &with).await?, models)
 }
 
 /// As [`configure_node`], for a spec's `[retry]`.
@@ -160,7 +199,8 @@ fn canonical_hash(spec: &Spec, graph: &Graph, nodes: &[Configured], retry: Optio
     };
     let node = |index: usize| {
         let feeders: Vec<&str> = graph.feeders(index).iter().map(|&feeder| graph.id(feeder)).collect();
-        (graph.id(index), json!([plugin(&nodes[index]), spec.nodes[index].cache, feeders]))
+        let own = [plugin(&nodes[index]), json!(spec.nodes[index].cache), json!(feeders)];
+        (graph.id(index), Value::from_iter(own.into_iter().chain(nodes[index].middleware.iter().map(plugin))))
     };
     let nodes: BTreeMap<&str, Value> = (0..nodes.len()).map(node).collect();
     let mut canonical =

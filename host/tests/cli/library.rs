@@ -27,6 +27,7 @@ fn every_job_can_be_spawned(project: &harnest::Project, options: &Options, with:
     send(tools::resume("", None, None, false, options));
     send(tools::compare("", "", &Default::default()));
     send(tools::show("", None));
+    send(async { tools::Server::open("", &Default::default(), options).await.unwrap().run(async {}).await });
     send(tools::report("", options));
     send(tools::export("", "", false, options));
     send(tools::replay("", Default::default(), options));

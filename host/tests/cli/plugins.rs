@@ -148,7 +148,13 @@ fn every_built_in_passes_its_check() {
     let project = Project::new();
     for plugin in project.json("plugin list")["plugins"].as_array().unwrap() {
         let name = plugin["name"].as_str().unwrap();
-        let needed = [("panel", " --with models=[\"default\"] --with min_reviewers=1"), ("cli", " --with command=ls")];
+        let needed = [
+            ("panel", " --with models=[\"default\"] --with min_reviewers=1"),
+            ("cli", " --with command=ls"),
+            ("hide-tools", " --with tools=[\"browse\"]"),
+            ("brief", " --with text=Test."),
+            ("route", " --with effort=low"),
+        ];
         let settings = needed.iter().find(|(needs, _)| *needs == name).map_or("", |(_, settings)| settings);
         let result = project.json(&format!("plugin check {name}{settings}"));
         let calls_model = plugin["needs"].as_array().unwrap().contains(&json!("model"));

@@ -16,6 +16,11 @@ pub struct About {
     cures: &'static [&'static str],
     #[serde(skip_serializing_if = "Option::is_none")]
     max_attempts: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    aims_at_cost: bool,
+    #[serde(skip)]
+    #[cfg_attr(not(target_family = "wasm"), expect(dead_code))]
+    pub(crate) requires: &'static [&'static str],
 }
 
 impl About {
@@ -30,12 +35,19 @@ impl About {
             place: &[],
             cures: &[],
             max_attempts: None,
+            aims_at_cost: false,
+            requires: &[],
         }
     }
 
     /// The capabilities that it uses. The host refuses any other.
     pub const fn needs(self, needs: &'static [Need]) -> Self {
         Self { needs, ..self }
+    }
+
+    /// The settings that a spec must give.
+    pub const fn requires(self, requires: &'static [&'static str]) -> Self {
+        Self { requires, ..self }
     }
 
     /// Lets a retry policy change its settings between attempts.
@@ -56,6 +68,11 @@ impl About {
     /// For a policy that knows when to stop: the bound on attempts where a spec gives none.
     pub const fn max_attempts(self, attempts: u32) -> Self {
         Self { max_attempts: Some(attempts), ..self }
+    }
+
+    /// For middleware that is there to save. The search prices it on recorded calls, and tries it only if it can.
+    pub const fn aims_at_cost(self) -> Self {
+        Self { aims_at_cost: true, ..self }
     }
 
     /// Where the search may insert it, with its default settings.
@@ -113,4 +130,16 @@ pub struct Traits {
     /// asks for, to models of the config. The first of them that the config defines answers.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub model_map: BTreeMap<String, Vec<String>>,
+    /// For a node that runs an agent: the text by which that ends its work, if it does not simply stop calling tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish: Option<String>,
+    /// For middleware, as are the next: each reply is held back for [`after_reply`](crate::Middleware::after_reply).
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reads_replies: bool,
+    /// It takes a question to a person for the end of the work, so `harnest serve` runs it only with `--unattended`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
+    /// It works on a request that holds only the news of a conversation which the provider keeps.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub works_without_history: bool,
 }

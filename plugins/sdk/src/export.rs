@@ -24,6 +24,12 @@ macro_rules! export_policies {
     ($($plugin:ty),+ $(,)?) => { $crate::__export!(policies, Policy, $($plugin),+); };
 }
 
+/// Exports types that implement [`Middleware`](crate::Middleware).
+#[macro_export]
+macro_rules! export_middleware {
+    ($($plugin:ty),+ $(,)?) => { $crate::__export!(middleware, Middleware, $($plugin),+); };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export {

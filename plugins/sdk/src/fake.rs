@@ -13,6 +13,7 @@ pub(crate) struct Backend {
     shell: Option<RefCell<Shell>>,
     models: Vec<String>,
     diff: String,
+    texts: Vec<String>,
     files: RefCell<BTreeMap<String, Vec<u8>>>,
     state: RefCell<BTreeMap<String, String>>,
     chats: RefCell<Vec<Chat>>,
@@ -44,6 +45,12 @@ impl Host {
     /// Sets what [`Host::diff`] gives.
     pub fn with_diff(mut self, diff: &str) -> Self {
         self.0.diff = diff.into();
+        self
+    }
+
+    /// Sets what [`Host::text`] gives for each item of a view.
+    pub fn with_texts(mut self, texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.texts = texts.into_iter().map(Into::into).collect();
         self
     }
 
@@ -136,6 +143,10 @@ impl Backend {
 
     pub fn diff(&self) -> Result<String> {
         Ok(self.diff.clone())
+    }
+
+    pub fn text(&self, item: usize) -> String {
+        self.texts.get(item).expect("the plugin asked for an item's text: give it with `with_texts`").clone()
     }
 
     pub fn recall(&self, key: &str) -> Option<String> {

@@ -78,6 +78,11 @@ impl Host {
         self.0.diff()
     }
 
+    /// For middleware: the text of the view's item with this index. A call's is its arguments.
+    pub fn text(&self, item: usize) -> String {
+        self.0.text(item)
+    }
+
     /// A value that this node stored earlier in the trial. Needs `state`.
     pub fn recall(&self, key: &str) -> Option<String> {
         self.0.recall(key)

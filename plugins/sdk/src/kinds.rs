@@ -1,6 +1,9 @@
-//! The four kinds of plugin, one trait each. Every call gets a fresh instance: statics do not last.
+//! The five kinds of plugin, one trait each. Every call gets a fresh instance: statics do not last.
 
-use crate::{About, Host, Input, Object, Output, Result, Run, Settings, Spec, Subject, Traits, Trial, Value};
+use crate::{
+    About, Edit, HeldReply, Host, Input, Object, Output, Result, Run, Settings, Spec, Subject, Traits, Trial, Value,
+    View,
+};
 
 /// A step in a harness.
 pub trait Node: Settings {
@@ -56,6 +59,36 @@ pub trait Policy: Settings {
 
     /// `trial` is the input that `run` had. `state` starts as null and lasts through the trial.
     fn decide(&self, host: &Host, trial: &Trial, run: &Run, state: &mut Value) -> Result<Decision>;
+}
+
+/// Edits a node's model calls. Of the host it may use the log, models and [`Host::text`].
+///
+/// `state` starts as null and lasts through one conversation.
+pub trait Middleware: Settings {
+    /// Its name and needs.
+    const ABOUT: About;
+
+    /// Refuses bad settings before anything runs, or says what follows from them.
+    fn configure(&self) -> Result<Traits> {
+        Ok(Traits::default())
+    }
+
+    /// The edits of the request that is about to be sent.
+    fn before_call(&self, _host: &Host, _view: &View, _state: &mut Value) -> Result<Vec<Edit>> {
+        Ok(Vec::new())
+    }
+
+    /// None lets the reply pass. With an answer, the agent never sees the reply, and the model goes on from that.
+    /// It is called only with [`Traits::reads_replies`].
+    fn after_reply(
+        &self,
+        _host: &Host,
+        _view: &View,
+        _reply: &HeldReply,
+        _state: &mut Value,
+    ) -> Result<Option<String>> {
+        Ok(None)
+    }
 }
 
 /// A measure of a run: its name and value.

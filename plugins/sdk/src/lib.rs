@@ -1,8 +1,9 @@
 //! Write plugins for harnest in Rust.
 //!
-//! A plugin is a struct of [`settings!`] that implements [`Node`], [`Extractor`], [`Move`] or [`Policy`].
-//! Export it from a `cdylib` crate with [`export_nodes!`], [`export_extractors!`], [`export_moves!`] or
-//! [`export_policies!`], and build for `wasm32-wasip2`. A component holds any number of plugins of one kind.
+//! A plugin is a struct of [`settings!`] that implements [`Node`], [`Extractor`], [`Move`], [`Policy`] or
+//! [`Middleware`]. Export it from a `cdylib` crate with [`export_nodes!`], [`export_extractors!`], [`export_moves!`],
+//! [`export_policies!`] or [`export_middleware!`], and build for `wasm32-wasip2`. A component holds any number of
+//! plugins of one kind.
 //!
 //! On other targets [`Host`] is a fake that a test scripts, so plain `cargo test` runs a plugin:
 //!
@@ -36,6 +37,7 @@ mod about;
 mod catalog;
 mod chat;
 mod conversation;
+mod edit;
 mod evidence;
 mod export;
 #[cfg(not(target_family = "wasm"))]
@@ -51,20 +53,23 @@ mod settings;
 mod spec;
 mod subject;
 pub mod text;
+mod view;
 
 pub use about::{About, Need, Place, Traits};
 pub use catalog::{Catalog, Entry, Kind};
 pub use chat::{Chat, Message, Reasoning, Reply, Tool, ToolCall, Usage};
 pub use conversation::Conversation;
+pub use edit::Edit;
 pub use evidence::{Evidence, Failure, NodeEvidence, Objective};
 pub use host::{Executed, Host};
-pub use kinds::{Candidate, Decision, Extractor, Move, Next, Node, Policy, Signal};
+pub use kinds::{Candidate, Decision, Extractor, Middleware, Move, Next, Node, Policy, Signal};
 pub use node::{Feeder, Input, Output, Task, Trial, Verdict};
 pub use run::{Call, Command, Cost, Run, Step, StepOutput};
 pub use serde_json::{Value, json};
 pub use settings::{Setting, Settings};
 pub use spec::{Edge, Retry, Spec, SpecNode, Workspace};
 pub use subject::Subject;
+pub use view::{Cache, HeldCall, HeldReply, Item, ItemKind, OfferedTool, Prices, Spent, View};
 
 #[doc(hidden)]
 pub use settings::{declare as __declare, read as __read};

@@ -2,6 +2,10 @@
 
 mod outlet;
 mod request;
+mod side;
+mod splice;
+mod thoughts;
 
 pub use outlet::{Outlet, Piece};
-pub use request::{AgentRequest, KeptThoughts, Route};
+pub use request::{AgentRequest, Route};
+pub use thoughts::KeptThoughts;

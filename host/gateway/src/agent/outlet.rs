@@ -3,12 +3,13 @@
 use super::request::AgentRequest;
 use crate::chat::{Failure, Reply, Wire};
 use crate::lock::lock;
+use crate::protocol::Api;
 use harnest_base::clock::Stopwatch;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 /// The headers of a provider's reply that an agent gets.
@@ -21,6 +22,9 @@ const PASSED: [&str; 7] = [
     "x-reasoning-included",
     "x-models-etag",
 ];
+
+/// While a reply is kept back, keep-alives come no closer together than this.
+const PING_GAP: Duration = Duration::from_secs(1);
 
 /// A reply is a head and then its body, which is whole once the channel closes.
 pub enum Piece {
@@ -39,13 +43,29 @@ pub struct Outlet {
 struct State {
     /// The provider's, until they are sent.
     headers: HeaderMap,
+    /// The head has gone out, and something of the reply itself.
     started: bool,
+    has_spoken: bool,
+    delay: Option<Delay>,
+    /// The events that it has kept back.
+    delayed: String,
     /// The end of the reply, or all of it.
     held: String,
     failure: Option<String>,
     /// How long a try may take, and the flag to raise if a reply goes on after that.
     allowed: Option<(Duration, Arc<AtomicBool>)>,
     tried_at: Option<Stopwatch>,
+}
+
+/// How long a reply is kept from the agent, so that another can take its place.
+#[derive(Clone)]
+struct Delay {
+    /// Otherwise only until the model begins to answer, since a refusal may come after a stream's first events.
+    is_whole: bool,
+    api: Api,
+    /// What keeps this agent's connection alive, and when it last had one.
+    ping: &'static str,
+    pinged_at: Instant,
 }
 
 impl State {
@@ -74,6 +94,30 @@ impl Outlet {
         lock(&self.state).allowed = Some((time, overran));
     }
 
+    /// Keeps back the start of each reply to `request` or, if `is_whole`, all of it.
+    pub fn delay(&self, request: &AgentRequest, is_whole: bool) {
+        let ping = match request.api {
+            Api::Messages => "event: ping\ndata: {\"type\": \"ping\"}\n\n",
+            // Codex counts only events as life, and OpenAI's clients take none before a response's first.
+            Api::Responses if request.headers.contains_key("originator") => {
+                "event: keepalive\ndata: {\"type\": \"keepalive\"}\n\n"
+            }
+            _ => ": keep-alive\n\n",
+        };
+        lock(&self.state).delay = Some(Delay { is_whole, api: request.api, ping, pinged_at: Instant::now() });
+    }
+
+    /// Whether the agent has had a part of a reply, so that no other can take its place.
+    pub fn has_spoken(&self) -> bool {
+        lock(&self.state).has_spoken
+    }
+
+    /// Drops what was kept back, for another reply to take its place.
+    pub fn discard(&self) {
+        let mut state = lock(&self.state);
+        (state.delayed, state.held, state.failure) = Default::default();
+    }
+
     /// Whether the agent has time to wait, and does.
     pub(crate) fn is_patient(&self) -> bool {
         !self.is_closed() && !lock(&self.state).is_overdue()
@@ -84,14 +128,32 @@ impl Outlet {
         let passed = headers.iter().filter(|(name, _)| PASSED.contains(&name.as_str()));
         let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
         let mut state = lock(&self.state);
-        *state = State { headers, allowed: state.allowed.take(), tried_at: Some(tried_at), ..State::default() };
+        (state.headers, state.tried_at) = (headers, Some(tried_at));
+        (state.delayed, state.held, state.failure) = Default::default();
     }
 
-    pub(crate) fn send(&self, event: String, is_keep_alive: bool) {
-        let mut state = lock(&self.state);
-        match state.allowed.as_ref().filter(|_| state.is_overdue() && !is_keep_alive) {
-            Some((_, overran)) => overran.store(true, Relaxed),
-            None => self.emit(&mut state, 200, false, event),
+    /// Passes on an event of a stream, whose JSON is `json`.
+    pub(crate) fn send(&self, event: String, json: &Value, is_keep_alive: bool) {
+        let state = &mut *lock(&self.state);
+        if let Some((_, overran)) = state.allowed.as_ref().filter(|_| state.is_overdue() && !is_keep_alive) {
+            return overran.store(true, Relaxed);
+        }
+        let opens = json["type"] == "response.created" || json["type"] == "response.in_progress";
+        match state.delay.as_mut().filter(|delay| !state.has_spoken && (delay.is_whole || opens)) {
+            Some(delay) => {
+                state.delayed += if is_keep_alive { "" } else { &event };
+                // The agent hears as much of the provider as it would have.
+                if delay.pinged_at.elapsed() >= PING_GAP {
+                    let ping = delay.ping.to_owned();
+                    delay.pinged_at = Instant::now();
+                    self.emit(state, 200, false, ping);
+                }
+            }
+            None => {
+                let events = std::mem::take(&mut state.delayed) + &event;
+                state.has_spoken = true;
+                self.emit(state, 200, false, events);
+            }
         }
     }
 
@@ -115,8 +177,8 @@ impl Outlet {
     /// Sends what the agent has not had yet of `reply`. For one that did not come through here, that is all of it.
     pub fn finish(self, request: &AgentRequest, key: &str, reply: &Reply) {
         let mut state = lock(&self.state);
-        let held = std::mem::take(&mut state.held);
-        if state.started || !held.is_empty() {
+        let held = std::mem::take(&mut state.delayed) + &std::mem::take(&mut state.held);
+        if state.has_spoken || !held.is_empty() {
             return self.emit(&mut state, 200, true, held);
         }
         let whole = match &reply.wire {
@@ -137,12 +199,18 @@ impl Outlet {
     /// Answers with JSON of our own.
     pub fn answer(self, status: u16, json: &Value) {
         let mut state = lock(&self.state);
-        if !state.started {
+        if !state.has_spoken {
             self.emit_own(&mut state, status, false, json.to_string());
         }
     }
 
     fn emit_own(&self, state: &mut State, status: u16, is_stream: bool, text: String) {
+        // After a keep-alive, only an event can say that the call failed.
+        if let Some(delay) = state.delay.as_ref().filter(|_| state.started && !is_stream) {
+            let json: Value = serde_json::from_str(&text).unwrap_or_default();
+            let event = delay.api.error_event(json.get("error").unwrap_or(&json!({ "message": text })));
+            return self.emit(state, 200, true, event);
+        }
         let kind = HeaderValue::from_static(if is_stream { "text/event-stream" } else { "application/json" });
         state.headers = HeaderMap::from_iter([(CONTENT_TYPE, kind)]);
         self.emit(state, status, true, text);

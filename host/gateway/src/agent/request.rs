@@ -1,19 +1,18 @@
 //! An agent's request: its bytes, which are passed on, and what the gateway needs to know of them.
 
+use super::side::is_side;
+use super::splice::{self, with_field};
+use super::thoughts::KeptThoughts;
 use crate::api::Reading;
-use crate::body::Body;
-use crate::chat::{Message, Reply, Role, Thoughts, ToolCall};
+use crate::body::{Body, Piece};
+use crate::chat::Message;
 use crate::lenient_json;
-use crate::lock::lock;
 use crate::protocol::Api;
 use bytes::Bytes;
 use harnest_base::text::digest;
 use reqwest::header::HeaderMap;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeSet;
 
 /// The headers that reach the provider, and the starts of others that do. No key or account is among them.
 const PASSED: [&str; 12] = [
@@ -61,25 +60,7 @@ impl Route {
     }
 }
 
-/// The reasoning behind translated replies, which their provider wants back and their agent never sees.
-#[derive(Clone, Default)]
-pub struct KeptThoughts(Arc<Mutex<HashMap<String, Thoughts>>>);
-
-impl KeptThoughts {
-    pub fn keep(&self, reply: &Reply) {
-        let of_calls = reply.tool_calls.iter().filter_map(|call| Some((call.id.clone(), call.thoughts.clone()?)));
-        lock(&self.0).extend(of_calls.chain(reply.thoughts.clone().map(|thoughts| (digest(&reply.text), thoughts))));
-    }
-
-    fn put_back(&self, message: &mut Message) {
-        let kept = lock(&self.0);
-        message.tool_calls.iter_mut().for_each(|call: &mut ToolCall| call.thoughts = kept.get(&call.id).cloned());
-        if message.role == Role::Assistant && message.tool_calls.is_empty() {
-            message.thoughts = kept.get(&digest(&message.content)).cloned();
-        }
-    }
-}
-
+#[derive(Clone)]
 pub struct AgentRequest {
     pub api: Api,
     pub path: &'static str,
@@ -93,12 +74,18 @@ pub struct AgentRequest {
     pub wants_usage: bool,
     pub in_background: bool,
     pub has_tools: bool,
+    /// The field by which it goes on from a history that the provider keeps, if it does.
+    pub stored_history: Option<&'static str>,
+    /// The agent says that it is a subagent's, or for a job on the side such as compacting.
+    pub is_side: bool,
     pub provider_tools: BTreeSet<String>,
     /// Its position in its conversation.
     pub turn: u32,
     /// Equal for requests that ask the same.
     pub digest: String,
     pub thoughts: KeptThoughts,
+    /// What is not to be put back of those.
+    forgotten: BTreeSet<String>,
     bytes: Bytes,
 }
 
@@ -111,6 +98,8 @@ impl AgentRequest {
         let [streams, wants_usage, in_background] =
             ["/stream", "/stream_options/include_usage", "/background"].map(is_on);
         let model = json["model"].as_str().unwrap_or_default().to_owned();
+        let stored_history = ["previous_response_id", "conversation"].into_iter().find(|name| !json[name].is_null());
+        let is_side = path != api.path() || is_side(headers, &json);
         let Value::Object(fields) = json else { return Err("the request is not a JSON object".into()) };
         let provider_tools = api.provider_tools(&fields);
 
@@ -119,10 +108,8 @@ impl AgentRequest {
         let passed = headers.iter().filter(|(name, _)| is_passed(name.as_str()));
         let headers: HeaderMap = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
         let body = Body::new(fields);
-        let betas = ["anthropic-beta", "openai-beta"].iter().flat_map(|name| headers.get_all(*name));
-        let betas = Vec::from_iter(betas.map(|value| String::from_utf8_lossy(value.as_bytes())));
         Ok(Self {
-            digest: digest(json!([path, betas, body.digest(&VOLATILE)]).to_string()),
+            digest: digest_of(path, &headers, &body),
             query: if query.split('&').any(|pair| pair == "beta=true") { "beta=true" } else { "" },
             turn: body.turn(),
             thoughts: KeptThoughts::default(),
@@ -135,9 +122,29 @@ impl AgentRequest {
             wants_usage,
             in_background,
             has_tools,
+            stored_history: stored_history.filter(|_| api == Api::Responses),
+            is_side,
             provider_tools,
+            forgotten: BTreeSet::new(),
             bytes,
         })
+    }
+
+    /// The same call with middleware's edits. It keeps its position in its conversation.
+    pub(crate) fn rewritten(
+        &self,
+        fields: &[(&str, Value)],
+        entries: Option<(&str, &[Piece])>,
+        forgotten: BTreeSet<String>,
+    ) -> Self {
+        let body = self.body.rewritten(fields, entries);
+        let bytes = match fields.is_empty() && entries.is_none() {
+            true => self.bytes.clone(),
+            false => splice::rewritten(&self.bytes, &self.body, fields, entries),
+        };
+        let own = digest_of(self.path, &self.headers, &body);
+        let digest = if forgotten.is_empty() { own } else { digest(json!([own, forgotten]).to_string()) };
+        Self { body, bytes, digest, forgotten, ..self.clone() }
     }
 
     /// In our terms, without the fields that `ignore` names. Those that it had are among what is lost.
@@ -148,7 +155,7 @@ impl AgentRequest {
         let mut reading = self.api.read_request(&body);
         reading.lost.extend(dropped.into_iter().cloned());
         reading.lost.extend((self.path != self.api.path()).then(|| self.path.into()));
-        reading.request.messages.iter_mut().for_each(|message| self.thoughts.put_back(message));
+        reading.request.messages.iter_mut().for_each(|message| self.thoughts.put_back(message, &self.forgotten));
         reading
     }
 
@@ -178,20 +185,10 @@ impl AgentRequest {
     }
 }
 
-/// A JSON object with one field set anew, and every other byte as it was.
-fn with_field(object: &[u8], name: &str, value: impl FnOnce(Value) -> Value) -> Bytes {
-    let fields: HashMap<String, &RawValue> = serde_json::from_slice(object).unwrap_or_default();
-    let (start, end, text) = match fields.get(name) {
-        Some(old) => {
-            let start = old.get().as_ptr().addr() - object.as_ptr().addr();
-            (start, start + old.get().len(), value(Value::deserialize(*old).unwrap_or_default()).to_string())
-        }
-        None => {
-            let start = object.iter().position(|byte| *byte == b'{').map_or(0, |brace| brace + 1);
-            (start, start, format!("\"{name}\":{}{}", value(Value::Null), if fields.is_empty() { "" } else { "," }))
-        }
-    };
-    [&object[..start], text.as_bytes(), &object[end..]].concat().into()
+fn digest_of(path: &str, headers: &HeaderMap, body: &Body) -> String {
+    let betas = ["anthropic-beta", "openai-beta"].iter().flat_map(|name| headers.get_all(*name));
+    let betas = Vec::from_iter(betas.map(|value| String::from_utf8_lossy(value.as_bytes())));
+    digest(json!([path, betas, body.digest(&VOLATILE)]).to_string())
 }
 
 #[cfg(test)]

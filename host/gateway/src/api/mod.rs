@@ -7,7 +7,7 @@ mod chat;
 #[cfg(test)]
 mod fuzz;
 mod gemini;
-mod json;
+pub mod json;
 mod messages;
 mod ollama;
 mod raw;
@@ -17,10 +17,12 @@ mod sse;
 mod style;
 
 pub use assembler::{Assembler, Progress};
+pub use messages::ATTRIBUTION;
 pub use raw::{End, RawReply};
 pub use reading::Reading;
+pub use responses::{all_tools, client_call, flat_name};
 pub use sse::{Event, Splitter};
-pub use style::{Style, Target};
+pub use style::{Style, Target, takes_a_budget};
 
 use crate::chat::{Failure, Reply, Request, ToolChoice};
 use crate::protocol::{Api, Protocol};
@@ -89,7 +91,10 @@ impl Api {
 
     /// Ends a stream with an error after which clients try again.
     pub(crate) fn outage_event(self, message: &str) -> String {
-        let error = json!({ "type": "api_error", "code": "server_error", "message": message });
+        self.error_event(&json!({ "type": "api_error", "code": "server_error", "message": message }))
+    }
+
+    pub(crate) fn error_event(self, error: &Value) -> String {
         sse::write(&[match self {
             Self::Chat => json!({ "error": error }),
             Self::Messages => json!({ "type": "error", "error": error }),

@@ -34,11 +34,10 @@ impl Style {
     pub fn guess(config: &ModelConfig) -> Self {
         let name = config.name.as_str();
         let version = |prefix| name.strip_prefix(prefix).and_then(|rest: &str| rest.chars().next()?.to_digit(10));
-        let older = ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5", "gemini-2"];
         Self {
             protocol: config.protocol(),
             completion_tokens: version("gpt-") >= Some(5) || version("o").is_some(),
-            thinking_budget: older.iter().any(|part| name.contains(part)),
+            thinking_budget: takes_a_budget(name),
             output_limit: OUTPUT_LIMIT,
             one_system: false,
             encrypted_reasoning: true,
@@ -80,9 +79,14 @@ impl Style {
     }
 }
 
+/// Whether the model of this name is one of the older, whose reasoning is asked for in tokens.
+pub fn takes_a_budget(name: &str) -> bool {
+    ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5", "gemini-2"].iter().any(|part| name.contains(part))
+}
+
 impl Effort {
     /// For models that take their reasoning as a number of tokens.
-    pub(super) fn tokens(self) -> u32 {
+    pub(crate) fn tokens(self) -> u32 {
         match self {
             Self::None => 0,
             Self::Minimal | Self::Low => 1_024,

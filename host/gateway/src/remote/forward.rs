@@ -111,7 +111,7 @@ impl Remote {
                     _ if is_ours || is_padding => {}
                     Progress::More => {
                         passed += &event;
-                        outlet.send(event, is_keep_alive(json));
+                        outlet.send(event, json, is_keep_alive(json));
                     }
                     // It waits until the call is stored, since the agent's next call builds on it.
                     Progress::Ending | Progress::Ended => outlet.hold(&event),

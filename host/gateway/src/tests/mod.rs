@@ -48,6 +48,7 @@ fn setup(url: &str, more: &str) -> Setup {
         recording: None,
         budget: Budget::default(),
         already_spent: Spent::default(),
+        is_serving: false,
         on_first_live: Box::new(|_| true),
     }
 }

@@ -1,7 +1,7 @@
 //! The list of commands.
 
 use crate::completions::Completions;
-use crate::{panel, plugin, project, run, study};
+use crate::{panel, plugin, project, run, serve, study};
 use clap::CommandFactory;
 use harnest::Result;
 
@@ -24,6 +24,8 @@ pub enum Command {
     Optimize(project::Optimize),
     /// Run one spec on a task set, on one task, or on a folder of your own
     Run(run::Run),
+    /// Put a spec's middleware and choice of model in front of your own agent
+    Serve(serve::Serve),
     /// Apply the work of `run --workspace` to its folder, or undo it
     Apply(run::Apply),
     /// Test whether one set of trials beats another
@@ -62,6 +64,7 @@ impl Command {
             Self::Init(args) => args.run(),
             Self::Optimize(args) => args.run().await,
             Self::Run(args) => args.run().await,
+            Self::Serve(args) => args.run().await,
             Self::Apply(args) => args.run(),
             Self::Compare(args) => args.run().await,
             Self::Graph(args) => args.run().await,

@@ -10,6 +10,7 @@ mod plugin;
 mod progress;
 mod project;
 mod run;
+mod serve;
 mod study;
 
 use clap::Parser;
@@ -30,8 +31,10 @@ fn run_until_interrupted(command: Command) -> Result<()> {
     let runtime =
         tokio::runtime::Runtime::new().map_err(|cause| Error::Failed(format!("cannot start threads: {cause}")))?;
     let interrupted = Error::Interrupted(command.after_interrupt().into());
+    // To be stopped is how a server ends well.
+    let stops_itself = matches!(command, Command::Serve(_));
     runtime.spawn(async move {
-        if tokio::signal::ctrl_c().await.is_ok() {
+        if !stops_itself && tokio::signal::ctrl_c().await.is_ok() {
             // Whatever the other threads are doing: all that is finished is committed already.
             sandbox::interrupt().await;
             std::process::exit(complain(&interrupted).into());

@@ -45,10 +45,10 @@ pub enum Plugin {
         #[command(flatten)]
         json: Json,
     },
-    /// Show what a move would propose from a study's evidence; runs no trial
+    /// Show what a move would propose in a study, or estimate its bill with a middleware; runs no trial
     Try {
-        /// A built-in move's name, or a component: FILE, or FILE#NAME
-        #[arg(value_name = "MOVE")]
+        /// A built-in move's or middleware's name, or a component: FILE, or FILE#NAME
+        #[arg(value_name = "PLUGIN")]
         uses: String,
         /// A folder that `optimize` wrote
         #[arg(long, value_name = "DIR")]

@@ -1,14 +1,15 @@
 //! Answers what an agent asks: refuses what must not be passed on, and meters the rest.
 
-use super::http::{Asked, error};
+use super::http::{Asked, error, model_list, token_count};
 use super::state::{Agent, Outcome, State};
 use crate::flow::halt::Halt;
+use crate::flow::middleware::Passage;
 use crate::flow::trace::AgentCall;
 use harnest_base::text::{clip, printable, seed_of};
 use harnest_gateway::agent::{AgentRequest, Outlet};
-use harnest_gateway::{Failure, ModelError};
+use harnest_gateway::middleware::Source;
+use harnest_gateway::{Answer, Failure, ModelError};
 use harnest_stats::Unit;
-use serde_json::json;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -30,14 +31,10 @@ impl Agent<'_> {
             }
             Asked::Count(request) => {
                 let tokens = models.count_tokens(self.mapped(&request).unwrap_or(self.alias), &request).await;
-                outlet.answer(200, &json!({ "object": "response.input_tokens", "input_tokens": tokens }));
+                outlet.answer(200, &token_count(tokens));
             }
             Asked::Models => {
-                let name = models.config(self.alias).map(|config| &config.name).ok();
-                outlet.answer(
-                    200,
-                    &json!({ "object": "list", "data": [{ "id": name, "object": "model" }], "models": [] }),
-                );
+                outlet.answer(200, &model_list(models.config(self.alias).map(|config| &*config.name).ok()));
             }
             Asked::Unanswerable(status, why) => {
                 outlet.answer(status, &error(&why));
@@ -57,17 +54,75 @@ impl Agent<'_> {
     }
 
     async fn call(&self, request: Arc<AgentRequest>, outlet: Outlet) -> Result<(), Halt> {
-        let (scope, alias) = (self.scope, self.mapped(&request).unwrap_or(self.alias));
+        let (scope, mapped) = (self.scope, self.mapped(&request));
+        let alias = mapped.unwrap_or(self.alias);
         self.state().steps.add_results(&request);
         self.admit(&request, alias)?;
+        let answer = match scope.middleware.is_empty() {
+            true => self.send(&request, &request, alias, &outlet).await?,
+            false => Box::pin(self.through_middleware(&request, (alias, mapped.is_some()), &outlet)).await?,
+        };
+        if let Some(Answer { key, reply, .. }) = answer {
+            self.state().steps.add_calls(&reply);
+            outlet.finish(&request, &key, &reply);
+        }
+        Ok(())
+    }
+
+    /// Sends what middleware makes of `request`, until there is a reply for the agent.
+    async fn through_middleware(
+        &self,
+        request: &Arc<AgentRequest>,
+        (alias, is_pinned): (&str, bool),
+        outlet: &Outlet,
+    ) -> Result<Option<Answer>, Halt> {
+        let scope = self.scope;
+        outlet.delay(request, scope.middleware.reads_replies());
+        let repeats = scope.record().requests.get(&request.digest).map_or(0, |count| count + 1);
+        let draft = scope.draft(Source::of_agent(request), alias, is_pinned);
+        let (begun, mut began) = self.off_the_clock(Passage::begin(scope, draft, (request.turn, repeats))).await;
+        let mut passage = begun?;
+        loop {
+            self.state().clock.count_call(began, std::mem::take(&mut passage.seconds));
+            let edited = Arc::new(passage.rewritten.agent_request(request));
+            let Some(answer) = self.send(request, &edited, passage.draft.alias(), outlet).await? else {
+                return Ok(None);
+            };
+            let goes_on;
+            (goes_on, began) = self.off_the_clock(passage.goes_on(&answer.reply, !outlet.has_spoken())).await;
+            if !goes_on? {
+                self.state().clock.count_call(began, passage.seconds);
+                return Ok(Some(answer));
+            }
+            outlet.discard();
+            self.may_call()?;
+        }
+    }
+
+    /// Waits for work that is ours. Gives the agent's time at its start too.
+    async fn off_the_clock<T>(&self, work: impl Future<Output = T>) -> (T, f64) {
+        let began = self.state().clock.wait(Instant::now());
+        let done = work.await;
+        self.state().clock.go_on(Instant::now());
+        (done, began)
+    }
+
+    /// Sends and meters `request`, which stands for the agent's `own`. `None` if the agent is to have no reply.
+    async fn send(
+        &self,
+        own: &AgentRequest,
+        request: &Arc<AgentRequest>,
+        alias: &str,
+        outlet: &Outlet,
+    ) -> Result<Option<Answer>, Halt> {
+        let scope = self.scope;
         let (asked_at, heard_before, began) = {
             let State { clock, heard, .. } = &mut *self.state();
             (Instant::now(), *heard, clock.wait(Instant::now()))
         };
         outlet.allow(Duration::try_from_secs_f64(self.limit - began).unwrap_or_default(), self.overran.clone());
-        let repeats =
-            *scope.record().requests.entry(request.digest.clone()).and_modify(|count| *count += 1).or_default();
-        let mut outcome = std::pin::pin!(self.outcome(&request, alias, repeats, &outlet));
+        let repeats = *scope.record().requests.entry(own.digest.clone()).and_modify(|count| *count += 1).or_default();
+        let mut outcome = std::pin::pin!(self.outcome(request, alias, repeats, outlet));
         let in_time = tokio::select! {
             biased;
             outcome = &mut outcome => Some(outcome),
@@ -84,15 +139,15 @@ impl Agent<'_> {
         let (answer, recorded) = match outcome.map_err(|error| scope.halt(error.into()))? {
             Outcome::Answered(answer, recorded) => (answer, recorded),
             Outcome::Withdrawn if is_latest => {
-                self.state().course.left_waiting(alias, &request);
-                return Ok(());
+                self.state().course.left_waiting(alias, request);
+                return Ok(None);
             }
             Outcome::Withdrawn | Outcome::Unheard => {
                 match self.is_out_of_time() {
                     true => outlet.closed().await,
                     false => outlet.clone().answer(503, &error(NEVER_HEARD)),
                 }
-                return Ok(());
+                return Ok(None);
             }
         };
 
@@ -108,17 +163,25 @@ impl Agent<'_> {
         scope.meter_call(alias, answer.key.clone(), reply, Some(call));
         if call.unheard {
             if is_latest && reply.failure == Some(Failure::Outage) && !self.overran.load(Relaxed) {
-                self.state().course.replied(alias, &request, reply);
+                self.state().course.replied(alias, request, reply);
             }
             // One that is out of time waits until it is stopped, and does not see a failure to act on.
             outlet.closed().await;
-        } else {
-            self.thoughts.keep(reply);
-            let State { course, steps, heard, heard_at, .. } = &mut *self.state();
-            course.replied(alias, &request, reply);
-            steps.add_calls(reply);
-            (*heard, *heard_at) = (*heard + 1, Instant::now());
-            outlet.clone().finish(&request, &answer.key, reply);
+            return Ok(None);
+        }
+        self.thoughts.keep(reply);
+        let State { course, heard, heard_at, .. } = &mut *self.state();
+        course.replied(alias, request, reply);
+        (*heard, *heard_at) = (*heard + 1, Instant::now());
+        Ok(Some(*answer))
+    }
+
+    /// Fails if the trial may make no more calls.
+    fn may_call(&self) -> Result<(), Halt> {
+        let halt = self.scope.record().halt.clone();
+        halt.map_or(Ok(()), Err)?;
+        if self.state().script.as_ref().is_none_or(|script| !script.has_more_to_hear()) {
+            self.scope.check_allowance()?;
         }
         Ok(())
     }
@@ -126,11 +189,7 @@ impl Agent<'_> {
     /// Fails if the call may not be made.
     fn admit(&self, request: &AgentRequest, alias: &str) -> Result<(), Halt> {
         let (scope, context) = (self.scope, &self.scope.context);
-        let halt = scope.record().halt.clone();
-        halt.map_or(Ok(()), Err)?;
-        if self.state().script.as_ref().is_none_or(|script| !script.has_more_to_hear()) {
-            scope.check_allowance()?;
-        }
+        self.may_call()?;
         if self.state().course.calls >= MAX_CALLS {
             return Err(scope.halt(Halt::Broken(format!("the agent went past its limit of {MAX_CALLS} model calls"))));
         }
@@ -151,7 +210,8 @@ impl Agent<'_> {
         };
         let in_background =
             request.in_background.then(|| "`background`, whose cost no reply shows; turn it off in the agent".into());
-        if let Some(what) = request.provider_tools.iter().find_map(objection).or(in_background) {
+        let objection = request.provider_tools.iter().find_map(objection).or(in_background);
+        if let Some(what) = objection.or_else(|| scope.middleware.objection(request)) {
             return Err(scope.halt(Halt::Fatal(format!(
                 "{}node `{}`: the agent asks for {what}",
                 context.place(),

@@ -75,15 +75,6 @@ impl Scope {
 
 /// Shell that points the usual clients at `port`.
 fn variables(model: &ModelConfig, port: u16) -> String {
-    const NO_KEY: &str = "the-host-keeps-the-key";
-    let (root, versioned) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{port}/v1"));
-    exports([
-        ("HARNEST_MODEL", model.name.as_str()),
-        ("HARNEST_API", &model.best_api().to_string()),
-        ("OPENAI_BASE_URL", &versioned),
-        ("OPENAI_API_BASE", &versioned),
-        ("OPENAI_API_KEY", NO_KEY),
-        ("ANTHROPIC_BASE_URL", &root),
-        ("ANTHROPIC_API_KEY", NO_KEY),
-    ])
+    let variables = http::variables(model, &format!("http://127.0.0.1:{port}"), "the-host-keeps-the-key");
+    exports(variables.iter().map(|(name, value)| (*name, value.as_str())))
 }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use harnest_base::secrets::Secrets;
 use harnest_base::text::{clip, printable};
+use harnest_gateway::ModelConfig;
 use harnest_gateway::agent::{AgentRequest, Outlet, Piece, Route};
 use harnest_sandbox::Listener;
 use http_body_util::combinators::UnsyncBoxBody;
@@ -18,6 +19,9 @@ use tokio::task::JoinSet;
 /// As much as Anthropic takes.
 const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_CONNECTIONS: usize = 64;
+const ENDED: &str = "the call has ended with no reply";
+
+pub type Answered = Result<Response<UnsyncBoxBody<Bytes, Infallible>>, &'static str>;
 
 /// What an agent wants.
 pub enum Asked {
@@ -31,6 +35,28 @@ pub enum Asked {
 /// In a shape that the clients of all three APIs read.
 pub fn error(message: &str) -> Value {
     json!({ "type": "error", "error": { "type": "invalid_request_error", "message": message } })
+}
+
+/// The answer to a request for the list of models.
+pub fn model_list(name: Option<&str>) -> Value {
+    json!({ "object": "list", "data": [{ "id": name, "object": "model" }], "models": [] })
+}
+
+pub fn token_count(tokens: u64) -> Value {
+    json!({ "object": "response.input_tokens", "input_tokens": tokens })
+}
+
+/// The variables that point the usual clients at the gateway at `root`, whose main model is `model`.
+pub fn variables(model: &ModelConfig, root: &str, key: &str) -> Vec<(&'static str, String)> {
+    vec![
+        ("HARNEST_MODEL", model.name.clone()),
+        ("HARNEST_API", model.best_api().to_string()),
+        ("OPENAI_BASE_URL", format!("{root}/v1")),
+        ("OPENAI_API_BASE", format!("{root}/v1")),
+        ("OPENAI_API_KEY", key.into()),
+        ("ANTHROPIC_BASE_URL", root.into()),
+        ("ANTHROPIC_API_KEY", key.into()),
+    ]
 }
 
 /// Hands each request to `asks`, until it is dropped, which closes the connections.
@@ -54,10 +80,14 @@ async fn respond(
     request: Request<Incoming>,
     asks: mpsc::UnboundedSender<(Asked, Outlet)>,
     secrets: Secrets,
-) -> Result<Response<UnsyncBoxBody<Bytes, Infallible>>, &'static str> {
-    const ENDED: &str = "the trial has ended";
-    let (outlet, mut pieces) = Outlet::new();
+) -> Answered {
+    let (outlet, pieces) = Outlet::new();
     asks.send((read(request, &secrets).await, outlet)).map_err(|_| ENDED)?;
+    response(pieces).await
+}
+
+/// What an outlet sends, as it comes. An error closes the connection.
+pub async fn response(mut pieces: mpsc::UnboundedReceiver<Piece>) -> Answered {
     let Some(Piece::Head { status, headers, is_whole }) = pieces.recv().await else { return Err(ENDED) };
     let mut body = futures::stream::poll_fn(move |context| pieces.poll_recv(context)).filter_map(|piece| {
         std::future::ready(if let Piece::Body(text) = piece { Some(Bytes::from(text)) } else { None })
@@ -71,7 +101,7 @@ async fn respond(
     Ok(response)
 }
 
-async fn read(request: Request<Incoming>, secrets: &Secrets) -> Asked {
+pub async fn read(request: Request<Incoming>, secrets: &Secrets) -> Asked {
     let (head, body) = request.into_parts();
     let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
     let asked = format!("{} {}", head.method, printable(&clip(head.uri.path(), 200)));

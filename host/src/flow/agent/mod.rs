@@ -4,7 +4,7 @@ mod blame;
 mod calls;
 mod clock;
 mod exec;
-mod http;
+pub mod http;
 mod names;
 mod replay;
 mod state;

@@ -4,18 +4,11 @@ use crate::flow::scope::TRACED_BYTES;
 use crate::flow::trace::CommandTrace;
 use harnest_base::text::clip;
 use harnest_gateway::agent::AgentRequest;
-use harnest_gateway::{Message, Reply, ToolCall};
-use regex::Regex;
+use harnest_gateway::middleware::exit_code;
+use harnest_gateway::{Reply, ToolCall};
 use serde_json::Value;
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-/// How Claude Code, Codex, mini-swe-agent and their like give a command's exit code, near the start of its result.
-static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    let labels = r#"^[Ee]xit code:? |\nProcess exited with code |"returncode": ?|<returncode>|"exit_code": ?"#;
-    Regex::new(&format!("(?:{labels})(-?[0-9]+)")).expect("it is a valid pattern")
-});
-const HEAD_BYTES: usize = 200;
 /// An agent may put reminders after the results.
 const ITEMS_AFTER_RESULTS: usize = 8;
 
@@ -42,7 +35,8 @@ impl Steps {
         for message in request.latest_messages(2 * self.pending.len() + ITEMS_AFTER_RESULTS).iter().rev() {
             if let Some(index) = message.tool_call_id.as_ref().and_then(|id| self.pending.remove(id)) {
                 let command = &mut self.commands[index];
-                (command.exit_code, command.output) = (exit_code(message), clip(&message.content, TRACED_BYTES));
+                command.exit_code = exit_code(&message.content, message.failed);
+                command.output = clip(&message.content, TRACED_BYTES);
             }
         }
     }
@@ -56,29 +50,5 @@ fn command_of(call: &ToolCall) -> String {
         Some(Value::String(command)) => command.clone(),
         Some(Value::Array(words)) => Vec::from_iter(words.iter().filter_map(Value::as_str)).join(" "),
         _ => format!("{} {}", call.name, call.argument_text()),
-    }
-}
-
-fn exit_code(result: &Message) -> i32 {
-    let head = &result.content[..result.content.floor_char_boundary(HEAD_BYTES)];
-    EXIT_CODE.captures(head).and_then(|found| found[1].parse().ok()).unwrap_or(result.failed.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use harnest_gateway::Role;
-
-    #[test]
-    fn an_exit_code_is_read_as_each_agent_writes_it() {
-        for (result, failed, expected) in [
-            ("Exit code 3\ncat: nope: No such file or directory", true, 3),
-            ("Chunk ID: 3be32a\nWall time: 0.0000 seconds\nProcess exited with code 3\nOutput:\n", false, 3),
-            ("{\n  \"returncode\": -1,\n  \"output\": \"\"\n}", false, -1),
-            ("File does not exist.", true, 1),
-            ("the last run gave\nExit code 2", false, 0),
-        ] {
-            assert_eq!(exit_code(&Message { failed, ..Message::new(Role::Tool, result) }), expected, "{result}");
-        }
     }
 }

@@ -4,7 +4,7 @@ use super::{StudyView, percent};
 use crate::events::Phase;
 use crate::report::words::{figure, plugin_name};
 use crate::search::Candidate;
-use crate::spec::{Graph, NodeSpec, Retry, Settings, Spec, retry_label};
+use crate::spec::{Graph, MiddlewareSpec, NodeSpec, Retry, Settings, Spec, middleware_label, retry_label};
 use crate::study::TrialKey;
 use harnest_base::error::{Error, Result};
 use serde_json::{Value, json};
@@ -165,7 +165,15 @@ fn node_changes(old: &NodeSpec, new: &NodeSpec) -> Vec<String> {
     let own = |node: &NodeSpec| {
         Settings::from([("uses".into(), json!(plugin_name(&node.uses))), ("cache".into(), json!(node.cache))])
     };
-    [setting_changes(&own(old), &own(new)), setting_changes(&old.with, &new.with)].concat()
+    let listed = |node: &NodeSpec| {
+        let named =
+            node.middleware.iter().map(|it| MiddlewareSpec { uses: plugin_name(&it.uses).into(), ..it.clone() });
+        Some(Vec::from_iter(named.map(|it| middleware_label(&it))).join(" + "))
+            .filter(|text| !text.is_empty())
+            .unwrap_or("none".into())
+    };
+    let middleware = (listed(old) != listed(new)).then(|| format!("middleware: {} → {}", listed(old), listed(new)));
+    [setting_changes(&own(old), &own(new)), setting_changes(&old.with, &new.with), Vec::from_iter(middleware)].concat()
 }
 
 fn setting_changes(old: &Settings, new: &Settings) -> Vec<String> {

@@ -66,6 +66,7 @@ pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
         "models": outcome.models,
         "search_tasks": outcome.split.search.len(),
         "held_out_tasks": outcome.split.holdout.len(),
+        "uses": super::uses::uses(outcome, super::BEST_FILE, None),
         "holdout": study.config.holdout,
         "version": db.required_fact(facts::VERSION).await?,
     });

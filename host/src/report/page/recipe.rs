@@ -22,8 +22,12 @@ pub async fn write(study: &StudyView<'_>) -> Result<Value> {
     };
     let step = |&index: &usize| {
         let node = &spec.nodes[index];
-        let filled = plugins.get(&node.uses).and_then(|about| fill_placeholders(node, about).ok());
-        let mut step = part(&node.uses, filled.as_ref().unwrap_or(&node.with));
+        let tuned = |uses: &String, with: &Settings, tune| {
+            let filled = plugins.get(uses).and_then(|about| fill_placeholders(with, tune, about).ok());
+            part(uses, filled.as_ref().unwrap_or(with))
+        };
+        let mut step = tuned(&node.uses, &node.with, &node.tune);
+        step["middleware"] = node.middleware.iter().map(|it| tuned(&it.uses, &it.with, &it.tune)).collect();
         (step["id"], step["cached"]) = (json!(node.id), json!(node.cache));
         step["feeders"] = graph.feeders(index).iter().map(|&feeder| graph.id(feeder)).collect();
         step

@@ -6,6 +6,8 @@ mod find;
 mod list;
 mod new;
 mod sample;
+mod sample_conversation;
+mod try_middleware;
 mod try_move;
 mod words;
 

@@ -17,7 +17,7 @@ use harnest_sandbox::Sandboxes;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 
-const INSTRUCTION: &str = "Write the number of lines in notes.txt to count.txt.";
+pub const INSTRUCTION: &str = "Write the number of lines in notes.txt to count.txt.";
 const TASK: [(&str, &str); 4] = [
     ("instruction.md", INSTRUCTION),
     ("task.toml", "[metadata.harnest]\ncheck = 'test -s count.txt || { echo count.txt is missing; exit 1; }'\n"),
@@ -60,7 +60,7 @@ impl Answer {
         }
     }
 
-    fn of_step(given: Result<Value, String>, step: Step) -> Self {
+    pub(super) fn of_step(given: Result<Value, String>, step: Step) -> Self {
         Self { passed_call_limit: step.passed_call_limit, ..Self::new(given, step.log) }
     }
 }
@@ -73,6 +73,7 @@ impl Sample<'_> {
             Kind::Extractor => self.extractor(plugin).await,
             Kind::Move => self.mover(plugin).await,
             Kind::Policy => self.policy(plugin).await,
+            Kind::Middleware => self.middleware(plugin).await,
         }
     }
 

@@ -2,21 +2,24 @@
 
 use super::dry_call::{NO_MODEL, has_model, prepare};
 use super::find::load;
+use super::try_middleware::try_middleware;
 use super::words::{describe_proposal, labelled};
 use crate::events::Listener;
 use crate::plugin::{Configured, Kind, Registry};
 use crate::project::Options;
 use crate::report::Printout;
 use crate::search::{self, Admission, Novelty, Preview, SearchTasks, Subject};
-use crate::spec::Settings;
+use crate::spec::{MiddlewareSpec, Settings};
 use crate::study::{Config, Db, facts};
 use crate::task::{self, Access};
+use crate::trial::configure_middleware;
 use harnest_base::error::{Error, Result};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 /// `harnest plugin try`: what the move `uses` would propose in a study, judged as the search would. No trial runs.
+/// If `uses` is middleware, it gives an estimate of the bill with that, from the study's recorded calls.
 ///
 /// It edits the spec whose id starts with `spec`, or else the best. It gets the settings `with`, and a model only if
 /// the options name one. If the study's tasks have moved, the options' `tasks` name them.
@@ -33,13 +36,22 @@ pub async fn try_move(
         other => other,
     })?;
     let mut config = db.fact(facts::CONFIG).await?.unwrap_or_default();
+    config.plugins.load.clear();
+    let own_models = config.models.clone();
     // The study may be someone else's, and must not choose where a key is sent.
     config.models.values_mut().for_each(|model| *model = Default::default());
-    let models = prepare(&mut config, options)?;
-
-    config.plugins.load.clear();
     let mut registry = Registry::new(&config.plugins).await?;
     let uses = load(&mut registry, uses).await?;
+    if registry.named(&uses).iter().all(|plugin| plugin.description.kind == Kind::Middleware) {
+        let given = MiddlewareSpec { uses, digest: None, with: with.clone(), tune: BTreeMap::new() };
+        let middleware = configure_middleware(&given, &registry, Some(&config.model_names())).await;
+        return try_middleware(middleware.map_err(Error::Input)?, &db, &subject, own_models).await;
+    }
+
+    let models = prepare(&mut config, options)?;
+    // A move gets the limits that go with its model.
+    let mut registry = Registry::new(&config.plugins).await?;
+    registry.load(&uses).await?;
     let plugin = registry.get(&uses, Kind::Move, None).map_err(Error::Input)?;
     load_catalog(&mut registry, db.fact(facts::PLUGINS).await?.unwrap_or_default(), &options.listener).await;
     let mut settings = config.search.with.get(plugin.name()).cloned().unwrap_or_default();
@@ -108,7 +120,7 @@ async fn load_catalog(registry: &mut Registry, digests: BTreeMap<String, String>
         if let Err(error) = registry.load(&uses).await {
             listener.note(&format!("A plugin of the study is left out, so specs that use it are invalid: {error}"));
         }
-        let in_specs = |kind| matches!(kind, Kind::Node | Kind::Policy);
+        let in_specs = |kind| matches!(kind, Kind::Node | Kind::Policy | Kind::Middleware);
         let named = registry.named(&uses);
         if named.iter().any(|plugin| !plugin.built_in && in_specs(plugin.description.kind) && plugin.digest() != digest)
         {

@@ -3,6 +3,7 @@
 use crate::events::Listener;
 use crate::plugin::Registry;
 use crate::project::inputs::check_forks;
+use crate::project::measured::Measured;
 use crate::project::{Options, out, resume};
 use crate::report::{CALLS_FILE, trials_file};
 use crate::spec::Spec;
@@ -37,7 +38,10 @@ impl Inputs {
     /// For the spec in `file`; or where that is a handoff, for the spec that it `holds` and with its `config`.
     pub async fn load(file: &Path, holds: Option<Spec>, config: Option<&Path>, options: &Options) -> Result<Self> {
         let Options { out, listener, .. } = options.clone();
-        let mut config = options.config_or(config.unwrap_or(Path::new(CONFIG_FILE)))?;
+        let measured = holds.is_none().then(|| Measured::of(file, options)).transpose()?;
+        let usual = config.or(measured.as_ref().map(|it| &*it.config)).unwrap_or(Path::new(CONFIG_FILE));
+        let is_chosen = options.config.is_some() || options.model.is_some() || usual.exists();
+        let mut config = options.config_or(usual)?;
         if let Some(out) = &out
             && let Some(earlier) = resume::earlier_configs(&config, out, 0).await.pop()
         {
@@ -49,6 +53,13 @@ impl Inputs {
             Some(spec) => build_harness(spec, file, &mut registry, Some(&models)).await?,
             None => load_harness(file, &mut registry, Some(&models)).await?,
         };
+        match measured {
+            Some(measured) if is_chosen => {
+                measured.check(&harness, &config).unwrap_or_else(|difference| listener.note(&format!("{difference}.")));
+            }
+            Some(measured) => measured.require(&harness, &config)?,
+            None => {}
+        }
         check_forks(&harness, file, &config)?;
         Ok(Self { config, registry, harness, file: file.into(), resumes: None, out, jobs: options.jobs()?, listener })
     }

@@ -7,7 +7,7 @@
 //   decide(settings, input, run, state)                 -> { retry, feedback?, overrides?, handoff? }
 // `state` is an object whose contents are there again at the next call. To fail, throw.
 
-import log from "harnest:plugin/log@1.0.0";
+import log from "harnest:plugin/log@1.1.0";
 
 const { parse, stringify } = JSON;
 const trial = (input) => ({ ...input, overrides: parse(input.overrides), task: parse(input.task) });

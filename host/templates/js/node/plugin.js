@@ -1,4 +1,4 @@
-import shell from "harnest:plugin/shell@1.0.0";
+import shell from "harnest:plugin/shell@1.1.0";
 import { serve } from "./harnest.js";
 
 export const { about, nodeApi } = serve({

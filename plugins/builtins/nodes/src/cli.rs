@@ -30,6 +30,8 @@ settings! {
         prompt: String = prompt::DEFAULT.into();
         /// Variables for the agent.
         env: BTreeMap<String, String> = BTreeMap::new();
+        /// For an agent that ends its work with a tool call: a text in that call, by which middleware knows it.
+        finish: Option<String> = None;
         /// The agent's time limit, in place of the task's own.
         timeout_sec: Option<f64> = None;
         /// How many characters of its output later nodes get, half from each end.
@@ -50,6 +52,7 @@ impl Node for Cli {
         let mut traits = Traits {
             models: vec![self.model.clone()],
             reads_feedback: self.prompt.contains("{feedback}"),
+            finish: self.finish.clone().filter(|text| !text.is_empty()),
             ..Traits::default()
         };
         for (glob, value) in &self.models {

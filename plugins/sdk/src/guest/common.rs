@@ -1,6 +1,6 @@
 //! What the worlds have in common: the `about` export, and the imports behind the real [`Host`](crate::Host).
 
-use self::harnest::plugin::{files, log, model, shell, state};
+use self::harnest::plugin::{conversation, files, log, model, shell, state};
 use super::{Component, Registry, parse, write};
 use crate::{Chat, Conversation, Executed, Reply};
 
@@ -8,12 +8,13 @@ wit_bindgen::generate!({
     inline: "
         package harnest:sdk;
         world common {
-            import harnest:plugin/log@1.0.0;
-            import harnest:plugin/model@1.0.0;
-            import harnest:plugin/shell@1.0.0;
-            import harnest:plugin/files@1.0.0;
-            import harnest:plugin/state@1.0.0;
-            export harnest:plugin/about@1.0.0;
+            import harnest:plugin/log@1.1.0;
+            import harnest:plugin/model@1.1.0;
+            import harnest:plugin/shell@1.1.0;
+            import harnest:plugin/files@1.1.0;
+            import harnest:plugin/state@1.1.0;
+            import harnest:plugin/conversation@1.1.0;
+            export harnest:plugin/about@1.1.0;
         }",
     path: "wit",
     generate_all,
@@ -99,6 +100,10 @@ impl Backend {
 
     pub fn diff(&self) -> crate::Result<String> {
         files::diff()
+    }
+
+    pub fn text(&self, item: usize) -> String {
+        conversation::text(item as u32)
     }
 
     pub fn recall(&self, key: &str) -> Option<String> {

@@ -5,7 +5,7 @@ use super::{Component, Registry, enter, parse};
 use crate::{Extractor, Host, Object, Run, Signal};
 
 wit_bindgen::generate!({
-    inline: "package harnest:sdk-extractor; world extractors { export harnest:plugin/extractor-api@1.0.0; }",
+    inline: "package harnest:sdk-extractor; world extractors { export harnest:plugin/extractor-api@1.1.0; }",
     path: "wit",
     generate_all,
     pub_export_macro: true,

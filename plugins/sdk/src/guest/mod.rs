@@ -6,6 +6,7 @@
 
 pub mod common;
 pub mod extractors;
+pub mod middleware;
 pub mod moves;
 pub mod nodes;
 pub mod policies;
@@ -47,11 +48,10 @@ struct Description {
 
 fn describe<R: Registry>() -> String {
     log_panics();
-    let describe = |plugin: &Plugin<R::Call>| Description {
-        kind: R::KIND,
-        version: R::VERSION,
-        about: plugin.about,
-        settings: (plugin.declared)(),
+    let describe = |plugin: &Plugin<R::Call>| {
+        let mut settings = (plugin.declared)();
+        settings.iter_mut().for_each(|(name, it)| it.required |= plugin.about.requires.contains(&name.as_str()));
+        Description { kind: R::KIND, version: R::VERSION, about: plugin.about, settings }
     };
     write(&R::PLUGINS.iter().map(describe).collect::<Vec<_>>())
 }

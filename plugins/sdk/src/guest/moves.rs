@@ -5,7 +5,7 @@ use super::{Component, Registry, enter, parse, write};
 use crate::{Candidate, Host, Move, Object, Subject, Value};
 
 wit_bindgen::generate!({
-    inline: "package harnest:sdk-move; world moves { export harnest:plugin/move-api@1.0.0; }",
+    inline: "package harnest:sdk-move; world moves { export harnest:plugin/move-api@1.1.0; }",
     path: "wit",
     generate_all,
     pub_export_macro: true,

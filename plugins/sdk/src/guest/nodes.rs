@@ -6,7 +6,7 @@ use super::{Component, Registry, enter, parse, write};
 use crate::{Feeder, Host, Input, Node, Object, Verdict};
 
 wit_bindgen::generate!({
-    inline: "package harnest:sdk-node; world nodes { export harnest:plugin/node-api@1.0.0; }",
+    inline: "package harnest:sdk-node; world nodes { export harnest:plugin/node-api@1.1.0; }",
     path: "wit",
     generate_all,
     pub_export_macro: true,

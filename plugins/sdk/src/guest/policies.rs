@@ -5,7 +5,7 @@ use super::{Component, Registry, enter, parse, write};
 use crate::{Decision, Host, Object, Policy, Run, Trial, Value};
 
 wit_bindgen::generate!({
-    inline: "package harnest:sdk-policy; world policies { export harnest:plugin/policy-api@1.0.0; }",
+    inline: "package harnest:sdk-policy; world policies { export harnest:plugin/policy-api@1.1.0; }",
     path: "wit",
     generate_all,
     pub_export_macro: true,

@@ -13,7 +13,7 @@ const CARRIED: &str =
 /// These do not change what a model says.
 const HARMLESS: &str = "stream metadata cache_control service_tier diagnostics inference_geo speed context_management";
 /// The line by which Claude Code names itself to Anthropic, which shows it to no model.
-const ATTRIBUTION: &str = "x-anthropic-billing-header:";
+pub const ATTRIBUTION: &str = "x-anthropic-billing-header:";
 /// The tools with a type of their own that the agent runs, or that only search its own list of tools.
 const CLIENT_TOOLS: [&str; 9] =
     ["custom", "bash", "text_editor", "computer", "memory", "wait", "browser_toolset", "tool_search", "function"];

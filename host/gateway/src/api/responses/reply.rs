@@ -1,18 +1,18 @@
 //! A response, read from a server or written for an agent.
 
-use super::tools::all_tools;
+use super::tools::offered;
 use crate::api::json::{count, items, only_set, tool_call, word};
 use crate::api::raw::{End, RawReply};
 use crate::chat::{Failure, Reply, Thought, ToolCall, Usage};
 use serde_json::{Value, json};
 
 /// A tool's name for the APIs that have no namespaces.
-pub(super) fn flat_name(namespace: &str, name: &str) -> String {
+pub fn flat_name(namespace: &str, name: &str) -> String {
     if matches!(namespace, "" | "functions") { name.into() } else { format!("{namespace}__{name}") }
 }
 
 /// The call of a tool that the agent runs, if `item` is one.
-pub(super) fn client_call(item: &Value) -> Option<ToolCall> {
+pub fn client_call(item: &Value) -> Option<ToolCall> {
     let (kind, id) = (word(&item["type"]).strip_suffix("_call")?, item.get("call_id")?);
     let name = item["name"].as_str().map_or(kind.into(), |name| flat_name(word(&item["namespace"]), name));
     let arguments = ["arguments", "input", "action", "operation"].into_iter().find_map(|key| item.get(key));
@@ -71,7 +71,7 @@ pub fn write_reply(reply: &Reply, id: &str, asked: &Value) -> Value {
         json!({ "type": "message", "id": format!("msg_{id}"), "status": "completed", "role": "assistant", "content": content })
     });
     let call = |(index, call): (usize, &ToolCall)| {
-        let mut tools = all_tools(&asked["tools"], &asked["input"]).map(|(space, tool)| (space, word(&tool["name"])));
+        let mut tools = offered(&asked["tools"], &asked["input"]).map(|(space, tool)| (space, word(&tool["name"])));
         let (namespace, name) =
             tools.find(|(space, name)| flat_name(space, name) == call.name).unwrap_or(("", &call.name));
         only_set(json!({

@@ -1,7 +1,7 @@
 //! A Responses request, read from an agent or written for a server.
 
 use super::reply::{client_call, flat_name, read_items};
-use super::tools::all_tools;
+use super::tools::offered;
 use crate::api::json::{append, items, only_set, result_text, unversioned, word};
 use crate::api::reading::Reading;
 use crate::api::style::Target;
@@ -41,7 +41,7 @@ pub fn read_request(body: &Value) -> Reading {
     let opening = opening.into_iter().filter(|(_, text)| !word(text).is_empty());
     reading.request.messages.extend(opening.map(|(role, text)| Message::new(role, word(text))));
     items(&body["input"]).for_each(|item| read_item(item, &mut reading));
-    for (namespace, tool) in all_tools(&body["tools"], &body["input"]) {
+    for (namespace, tool) in offered(&body["tools"], &body["input"]) {
         let name = flat_name(namespace, word(&tool["name"]));
         match word(&tool["type"]) {
             "function" => reading.request.tools.push(Tool { name, ..Tool::read(tool, &tool["parameters"]) }),
@@ -101,7 +101,7 @@ fn read_content(role: Role, content: &Value, reading: &mut Reading) -> Message {
 pub fn provider_tools(body: &Map<String, Value>) -> BTreeSet<String> {
     let field = |name: &str| body.get(name).unwrap_or(&Value::Null);
     let is_local = |tool: &Value| tool["type"] == "shell" && matches!(word(&tool["environment"]["type"]), "" | "local");
-    let tools = all_tools(field("tools"), field("input")).filter(|(_, tool)| !is_local(tool));
+    let tools = offered(field("tools"), field("input")).filter(|(_, tool)| !is_local(tool));
     tools
         .map(|(_, tool)| unversioned(word(&tool["type"])))
         .filter(|kind| !CLIENT_TOOLS.contains(&kind.as_str()))

@@ -1,0 +1,267 @@
+//! One request under edit, from the edits that it inherits to those that it leaves for the next.
+
+use super::conversation::{Conversation, key_after};
+use super::items::{Item, Kind};
+use super::kept::{Detour, Kept, Last, Place};
+use super::source::{CHAT, MESSAGES, Source};
+use super::turns;
+use super::view::{Cache, Spot};
+use crate::chat::{Effort, Failure, Reply, Role, Usage};
+use crate::config::ModelConfig;
+use crate::memory::{Key, Memory};
+use crate::provider::Provider;
+use crate::spend::Spent;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// What the key of a conversation is followed by, for the edits that hold whatever its reply is.
+const ANY_REPLY: &str = "any reply";
+/// A shorter argument of a tool call is not taken for the task of a subagent.
+const SHORTEST_TASK: usize = 16;
+/// The arguments by which agents give a subagent its task.
+const TASK_ARGUMENTS: [&str; 5] = ["prompt", "message", "task", "instructions", "input"];
+
+/// Where a request is going.
+#[derive(Clone)]
+pub struct Target {
+    /// The config's models, by alias.
+    pub models: Arc<BTreeMap<String, ModelConfig>>,
+    /// One of those.
+    pub alias: String,
+    /// The agent asked for this model by name, for a job on the side, so no edit chooses another or its effort.
+    pub is_pinned: bool,
+}
+
+pub struct Draft {
+    pub(super) source: Source,
+    /// As the agent knows it.
+    pub(super) own: Conversation,
+    /// With the turns that middleware added.
+    pub(super) conversation: Conversation,
+    pub(super) kept: Kept,
+    /// These hold for one request.
+    pub(super) alias: String,
+    pub(super) effort: Option<Effort>,
+    pub(super) marks: Vec<Spot>,
+    pub(super) is_pinned: bool,
+    pub(super) overflows: u32,
+    target: Target,
+    memory: Arc<dyn Memory>,
+    root: Key,
+    key: Key,
+    /// The memory had the call before this one, so every earlier edit is known.
+    is_known: bool,
+    /// What the memory has for this conversation, to tell whether there is news.
+    stored: (super::kept::Edits, BTreeMap<usize, String>),
+}
+
+impl Draft {
+    /// `root` tells this middleware's conversations from those of any other in `memory`.
+    pub fn open(source: Source, target: Target, memory: Arc<dyn Memory>, root: Key) -> Self {
+        let own = Conversation::read(&source);
+        let (boundaries, key) = own.keys(root.then(format!("{:?}", source.dialect)));
+        let read = |key: Key| serde_json::from_slice::<Kept>(&memory.get(key)?).ok();
+        let found = boundaries.iter().rev().enumerate().find_map(|(back, boundary)| {
+            Some((read(boundary.replied).or_else(|| read(boundary.before.then(ANY_REPLY)))?, back))
+        });
+        let is_known = boundaries.is_empty() || found.as_ref().is_some_and(|(_, back)| *back == 0);
+        let kept = found.map(|(kept, _)| kept).unwrap_or_else(|| {
+            let mut opening = own.items().take_while(|item| item.role != Role::Assistant);
+            let is_subagent = opening.any(|item| item.role == Role::User && memory.get(task_key(root, item)).is_some());
+            Kept { is_subagent, ..Kept::default() }
+        });
+        Self {
+            conversation: own.with_detours(&kept.edits.detours),
+            stored: (kept.edits.clone(), kept.states.clone()),
+            alias: target.alias.clone(),
+            is_pinned: target.is_pinned,
+            effort: None,
+            marks: Vec::new(),
+            overflows: 0,
+            source,
+            own,
+            kept,
+            target,
+            memory,
+            root,
+            key,
+            is_known,
+        }
+    }
+
+    /// The model that the request goes to.
+    pub fn alias(&self) -> &str {
+        &self.alias
+    }
+
+    pub fn step(&self) -> u32 {
+        self.conversation.step()
+    }
+
+    /// Of the request as its edits leave it, in characters.
+    pub fn size(&self) -> usize {
+        self.view().size()
+    }
+
+    /// The state of the middleware at `position`, as JSON.
+    pub fn state(&self, position: usize) -> &str {
+        self.kept.states.get(&position).map_or("null", String::as_str)
+    }
+
+    pub fn set_state(&mut self, position: usize, state: String) {
+        if state != self.state(position) {
+            self.kept.states.insert(position, state);
+        }
+    }
+
+    /// Forgets the edits that hold for one request, before middleware is asked anew.
+    pub fn begin_request(&mut self) {
+        (self.alias, self.effort, self.marks) = (self.target.alias.clone(), None, Vec::new());
+    }
+
+    /// Stores the edits before the request is sent, since an agent may go on from a reply that it cut short.
+    pub fn keep_edits(&mut self) {
+        if (&self.kept.edits, &self.kept.states) != (&self.stored.0, &self.stored.1) {
+            self.stored = (self.kept.edits.clone(), self.kept.states.clone());
+            self.put(self.key.then(ANY_REPLY));
+        }
+    }
+
+    /// Counts a call that middleware made itself.
+    pub fn add_spent(&mut self, spent: Spent) {
+        self.kept.usd += spent.usd;
+        self.kept.tokens += spent.tokens;
+    }
+
+    /// Takes in what the provider made of the request. For an answer, gives about what it would have cost unedited.
+    pub fn replied(&mut self, reply: &Reply) -> Option<Spent> {
+        self.add_spent(Spent::on(reply, self.config(), u64::MAX));
+        self.overflows = if reply.failure == Some(Failure::Overflow) { self.overflows + 1 } else { 0 };
+        if reply.refused {
+            return None;
+        }
+        let last = Last { size: self.size(), plain_size: self.plain_size(), tokens: reply.usage.input };
+        let usage = self.unedited_usage(reply.usage, last);
+        self.kept.last = Some(last);
+        if self.author(self.step() + 1) != Some(&self.alias) {
+            self.kept.authors.insert(self.step() + 1, self.alias.clone());
+        }
+        let plain = Reply { usage, tool_uses: reply.tool_uses.clone(), ..Reply::default() };
+        Some(Spent::on(&plain, &self.target.models[&self.target.alias], u64::MAX))
+    }
+
+    /// An unedited request starts with the one before it, which is therefore in the cache, if the agent uses that.
+    fn unedited_usage(&self, usage: Usage, now: Last) -> Usage {
+        let tokens = |size: usize| (size as f64 * usage.input as f64 / now.size.max(1) as f64).round() as u64;
+        let input = tokens(now.plain_size);
+        let has_shrunk = self.kept.last.is_some_and(|last| {
+            now.plain_size - now.size.min(now.plain_size) > last.plain_size - last.size.min(last.plain_size)
+        });
+        let was_rewritten = has_shrunk || self.alias != self.target.alias;
+        let (cache_read, cache_write) = match (self.cache(false), self.kept.last) {
+            (Cache::Unmarked, _) => (0, 0),
+            // The provider has forgotten the conversation, as it would have the unedited one.
+            (_, Some(last)) if !was_rewritten && 2 * usage.cache_read < last.tokens => {
+                (usage.cache_read, usage.cache_write)
+            }
+            (_, Some(last)) if now.size != now.plain_size || was_rewritten => {
+                (tokens(last.plain_size), usage.cache_write)
+            }
+            _ => (usage.cache_read, usage.cache_write),
+        };
+        let cache_read = cache_read.min(input);
+        let written = if now.size == now.plain_size || cache_write == 0 { cache_write } else { input - cache_read };
+        let cache_write = written.min(input - cache_read);
+        let cache_write_long = if usage.cache_write_long > 0 { cache_write } else { 0 };
+        Usage { input, cache_read, cache_write, cache_write_long, ..usage }
+    }
+
+    /// Keeps `reply` from the agent, and goes on from it with `answer`.
+    pub fn answer(&mut self, reply: &Reply, answer: &str) {
+        let entries = turns::detour(self.source.dialect, reply, answer);
+        self.kept.edits.detours.push(Detour { after: self.own.step(), entries });
+        self.conversation = self.own.with_detours(&self.kept.edits.detours);
+    }
+
+    /// The agent is about to get `reply`, and its next call will be known by it.
+    pub fn deliver(&mut self, reply: &Reply) {
+        self.keep_edits();
+        self.put(key_after(self.key, reply));
+        let arguments = reply.tool_calls.iter().flat_map(|call| TASK_ARGUMENTS.map(|name| &call.arguments[name]));
+        for task in arguments.filter_map(|task| task.as_str()).filter(|task| task.len() >= SHORTEST_TASK) {
+            self.memory.put(task_key(self.root, &Item::new(Role::User, Kind::Message, task)), b"{}".into());
+        }
+    }
+
+    /// After a refusal that is about reasoning: leaves all of it out, if edits may be to blame. Says whether it did.
+    ///
+    /// Reasoning is bound to the edits that it was made under, and the memory may have forgotten those.
+    pub fn forget_all_reasoning(&mut self) -> bool {
+        let is_sent = |step: &u32| !self.lacks_reasoning(*step) && !self.is_summarized(*step);
+        let sent = Vec::from_iter((1..=self.step()).filter(is_sent));
+        let may_be_ours = !self.is_known || self.kept.edits != Default::default() || self.kept.authors.len() > 1;
+        self.kept.edits.forgotten.extend(sent.iter().filter(|_| may_be_ours));
+        may_be_ours && !sent.is_empty()
+    }
+
+    /// Leaves the effort as the agent set it. Says whether an edit had set another.
+    pub fn forget_effort(&mut self) -> bool {
+        self.effort.take().is_some()
+    }
+
+    fn put(&self, key: Key) {
+        self.memory.put(key, serde_json::to_vec(&self.kept).expect("it is plain data"));
+    }
+
+    pub(super) fn config(&self) -> &ModelConfig {
+        &self.target.models[&self.alias]
+    }
+
+    pub(super) fn is_main(&self) -> bool {
+        !(self.source.is_side || self.kept.is_subagent || self.is_pinned)
+    }
+
+    pub(super) fn is_summarized(&self, step: u32) -> bool {
+        (1..=self.kept.edits.summarized).contains(&step)
+    }
+
+    /// Whether this request leaves out the reasoning of `step`. A model cannot read another's.
+    pub(super) fn lacks_reasoning(&self, step: u32) -> bool {
+        let author = self.author(step).unwrap_or(&self.target.alias);
+        let is_anothers =
+            *author != self.alias && self.target.models.get(author).is_none_or(|it| it.name != self.config().name);
+        is_anothers || self.kept.edits.forgotten.contains(&step)
+    }
+
+    fn author(&self, step: u32) -> Option<&String> {
+        self.kept.authors.range(..=step).next_back().map(|(_, alias)| alias)
+    }
+
+    /// Whether the provider refuses the reasoning of `step` once anything before it has changed.
+    pub(super) fn is_bound(&self, step: u32) -> bool {
+        self.target.models.get(self.author(step).unwrap_or(&self.target.alias)).is_some_and(is_claude)
+    }
+
+    /// Whether the provider caches only up to marks in the request, and gets them from the agent. A request that is
+    /// translated gets its mark on the way.
+    pub(super) fn takes_marks(&self) -> bool {
+        let (config, dialect) = (self.config(), self.source.dialect);
+        let is_anthropic = config.provider() == Provider::Anthropic;
+        (dialect == MESSAGES && is_anthropic) || (dialect == CHAT && !is_anthropic && is_claude(config))
+    }
+
+    /// The new text of an item, and whether it goes without its media.
+    pub(super) fn replacement(&self, place: Place, item: &Item) -> Option<(String, bool)> {
+        let edit = self.kept.edits.texts.get(&place).filter(|_| item.kind != Kind::Reasoning)?;
+        Some((edit.text(item)?, edit.drops_media))
+    }
+}
+
+fn is_claude(config: &ModelConfig) -> bool {
+    config.provider() == Provider::Anthropic || config.name.contains("claude")
+}
+
+/// What a conversation that opens with `item` is known by, if a tool call asked for it.
+fn task_key(root: Key, item: &Item) -> Key {
+    root.then("task").then(item.digest)
+}

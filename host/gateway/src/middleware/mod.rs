@@ -1,0 +1,30 @@
+//! What middleware sees of a request, and what its edits do to it. Nothing here calls a plugin or a model.
+//!
+//! A [`Draft`] is one request under edit. It reads the request as items, finds in a [`Memory`](crate::Memory) the edits of the
+//! conversation's earlier calls, takes new ones, and writes the request that is sent.
+
+mod bill;
+mod draft;
+mod edit;
+mod view;
+
+mod rewrite;
+mod turns;
+
+mod conversation;
+mod kept;
+
+mod items;
+mod settings;
+mod source;
+
+#[cfg(test)]
+mod tests;
+
+pub use bill::Bill;
+pub use draft::{Draft, Target};
+pub use edit::Edit;
+pub use items::exit_code;
+pub use rewrite::Rewritten;
+pub use source::Source;
+pub use view::{ReplyView, View};
