@@ -60,8 +60,10 @@ def measure(port: int, path: str) -> list[float]:
 @contextmanager
 def litellm(program: str, url: str, folder: Path) -> Iterator[int]:
     bases = {"openai": url, "anthropic": url.removesuffix("/v1")}
+    # For a model that it does not know, it would ask Responses for a whole reply and only mimic a stream.
+    known = {"openai": "openai/gpt-4.1", "anthropic": "anthropic/claude-sonnet-5-5"}
     models = [
-        {"model_name": name, "litellm_params": {"model": f"{name}/{name}", "api_base": base, "api_key": "none"}}
+        {"model_name": name, "litellm_params": {"model": known[name], "api_base": base, "api_key": "none"}}
         for name, base in bases.items()
     ]
     (folder / "litellm.yaml").write_text(json.dumps({"model_list": models}))
