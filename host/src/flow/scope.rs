@@ -4,6 +4,7 @@ use super::context::{Context, Spend};
 use super::halt::Halt;
 use super::middleware::Chain;
 use super::trace::{AgentCall, Aside, CallTrace, CommandTrace, EditTrace, Step};
+use super::watch::{Sent, Watch};
 use harnest_base::text::{clip, seed_of};
 use harnest_gateway::middleware::{Draft, Source, Target};
 use harnest_gateway::{History, Key, Reply};
@@ -35,6 +36,8 @@ pub struct Scope {
     pub(super) salt: Option<String>,
     pub(super) aside: Option<Aside>,
     record: Mutex<Record>,
+    /// Shared with its parts.
+    watch: Arc<Mutex<Watch>>,
 }
 
 #[derive(Default)]
@@ -71,6 +74,7 @@ impl Scope {
             salt,
             aside,
             record,
+            watch: Arc::default(),
         }
     }
 
@@ -95,6 +99,7 @@ impl Scope {
             salt: Some(format!("{}{}", self.salt.as_deref().unwrap_or_default(), serde_json::json!(salt))),
             aside,
             record: Mutex::new(Record { spend: spend.clone(), ..Record::default() }),
+            watch: self.watch.clone(),
         }
     }
 
@@ -142,8 +147,17 @@ impl Scope {
         step.calls.push(CallTrace { model: model.into(), key, usage, seconds, agent, aside, held: false });
     }
 
+    /// As [`Watch::see`]. What middleware itself asks a model is no part of the conversation.
+    pub(super) fn observe(&self, sent: Sent, alias: &str, reply: &Reply, is_side: bool) {
+        if self.aside.is_none() {
+            self.watch.lock().expect("no holder panics").see(sent, alias, reply, is_side);
+        }
+    }
+
     pub(super) fn warm_tokens(&self, model: &str) -> u64 {
-        self.record().spend.warm_tokens.get(model).copied().unwrap_or(0)
+        // Outside a trial, what counts is the provider's own bill.
+        let others = if self.context.models.is_serving() { u64::MAX } else { 0 };
+        self.record().spend.warm_tokens.get(model).copied().unwrap_or(0).max(others)
     }
 
     /// This node's conversations, which may go on in a later attempt.
@@ -296,6 +310,8 @@ impl Scope {
     pub(super) fn take(&self, uses: &str) -> Record {
         let mut record = std::mem::take(&mut *self.record());
         (record.step.id, record.step.uses) = (self.id.clone(), uses.into());
+        let watch = std::mem::take(&mut *self.watch.lock().expect("no holder panics"));
+        record.step.conversation = watch.finish(&self.context, self.middleware.finish.as_deref());
         record
     }
 
@@ -308,6 +324,17 @@ impl Scope {
     pub fn check_allowance(&self) -> Result<(), Halt> {
         let spent = self.record().step.cost.usd;
         if spent >= self.allowance { Err(self.halt(Halt::OverBudget)) } else { Ok(()) }
+    }
+
+    /// Halts for an agent that cannot work as its spec sets it up. A user's mistake stops the command, and a move's
+    /// costs only its proposal.
+    pub(super) fn wrong_set_up(&self, why: &str) -> Halt {
+        if !self.context.caps.is_proposal {
+            return self.halt(Halt::Fatal(format!("{}node `{}`: {why}", self.context.place(), self.id)));
+        }
+        let why = format!("node `{}`: {why}", self.id);
+        self.notice(format!("A spec that a move proposed could not run, and scores 0: {}", clip(&why, 500)));
+        self.halt(Halt::Broken(why))
     }
 
     /// A fault from outside stands, whatever the harness does after it.

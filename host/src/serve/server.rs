@@ -8,7 +8,7 @@ use crate::flow::http::{self, Answered};
 use crate::plugin::{Configured, Need, Registry};
 use crate::project::measured::Measured;
 use crate::project::{Options, within};
-use crate::study::load_harness;
+use crate::study::{Config, load_harness};
 use crate::trial::ReadySpec;
 use harnest_base::error::{Error, Result};
 use harnest_base::text::digest;
@@ -66,7 +66,10 @@ impl Server {
         let (file, listener) = (spec.as_ref(), options.listener.clone());
         let state_mb = within("--state-mb", serving.state_mb.unwrap_or(256), 1..=1 << 20)?;
         let measured = Measured::of(file, options)?;
-        let config = options.config_or(&measured.config)?;
+        let mut config = Config::find(options.config.as_deref(), &measured.config)?;
+        // A study must have a budget where its models have prices. A server has no use for one.
+        config.budget.usd.get_or_insert(f64::MAX);
+        let config = options.apply(config)?;
         let mut registry = Registry::new(&config.plugins).await?;
         let harness = load_harness(file, &mut registry, Some(&config.model_names())).await?;
         let (node, alias) = only_node(&harness, file, serving).map_err(|problem| Error::in_file(file, problem))?;

@@ -1,9 +1,10 @@
 //! What a provider would bill for requests that are never sent, by the rules of its cache.
 
-use super::draft::Draft;
-use super::view::{Cache, View};
-use crate::chat::{Reply, Usage};
+use super::draft::{Cache, Draft};
+use super::view::View;
+use crate::chat::{Reply, Role, Usage};
 use crate::memory::Key;
+use crate::provider::Provider;
 use std::collections::HashSet;
 
 /// Providers cache no shorter prefix.
@@ -41,9 +42,9 @@ impl Bill {
         let prefixes = prefixes(&view, Key::of(&config.name));
         let input = tokens(view.size());
         // Where marks decide, agents mark the system text and the end, and only what ends at a mark can be found.
-        let system = view.items.iter().take_while(|item| item.role == crate::chat::Role::System).count();
+        let system = view.items.iter().take_while(|item| item.role == Role::System).count();
         let is_kept = |index: usize| match view.cache {
-            Cache::Automatic if config.provider() != crate::provider::Provider::Anthropic => true,
+            Cache::Automatic if config.provider() != Provider::Anthropic => true,
             Cache::Automatic => index + 1 == prefixes.len(),
             Cache::Marked => index == system || index + 1 == prefixes.len(),
             Cache::Unmarked => false,

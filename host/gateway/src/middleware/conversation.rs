@@ -2,11 +2,11 @@
 //!
 //! Step 0 is the opening. Each later step is one reply of the model's, with the results and messages that follow it.
 
-use super::items::{Item, Kind, read_entry, read_system};
+use super::items::{Item, Kind, exit_code, read_entry, read_system, tool_name};
 use super::kept::{Detour, Place};
 use super::source::{Dialect, Source};
-use crate::api::json::word;
-use crate::api::{all_tools, flat_name};
+use crate::api::all_tools;
+use crate::api::json::items;
 use crate::chat::{Reply, Role};
 use crate::memory::Key;
 use serde_json::Value;
@@ -40,6 +40,13 @@ pub struct Conversation {
     pub has_tools: bool,
 }
 
+/// Where in a draft an item of a view is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spot {
+    Item { entry: usize, index: usize },
+    Note(usize),
+}
+
 /// Where one of the agent's own steps begins.
 pub struct Boundary {
     /// Of all before the step.
@@ -56,7 +63,7 @@ impl Conversation {
         entries.extend(own.map(|(index, value)| entry(Origin::Agent(index), read_entry(*dialect, value))));
 
         let added = body.values("input").filter(|item| item["type"] == "additional_tools").map(|item| &item["tools"]);
-        let declared = body.values("tools").chain(added.flat_map(crate::api::json::items));
+        let declared = body.values("tools").chain(added.flat_map(items));
         let tools: Vec<_> = declared.flat_map(named_tools).collect();
         let calls = entries.iter().flat_map(|entry| &entry.items).any(|(_, item)| item.kind == Kind::Call);
         let mut conversation = Self { dialect: *dialect, has_tools: calls || !tools.is_empty(), entries, tools };
@@ -128,7 +135,7 @@ impl Conversation {
                 && item.kind == Kind::Message
                 && matches!(entry.origin, Origin::Agent(_))
             {
-                (item.kind, item.failed) = (Kind::Result, super::exit_code(&item.text, false) != 0);
+                (item.kind, item.failed) = (Kind::Result, exit_code(&item.text, false) != 0);
             }
             (entry.step, last_role) = (step, entry.role);
             for (place, item) in &mut entry.items {
@@ -165,9 +172,4 @@ fn after_reply<'a>(before: Key, call: Option<&str>, texts: impl Iterator<Item = 
 fn named_tools(declared: &Value) -> Vec<(String, usize)> {
     let named = |(space, tool): (&str, &Value)| Some((tool_name(space, tool)?, tool.to_string().len()));
     all_tools(std::iter::once(declared)).filter_map(named).collect()
-}
-
-pub fn tool_name(namespace: &str, tool: &Value) -> Option<String> {
-    let name = word(&tool.get("function").or(tool.get("custom")).unwrap_or(tool)["name"]);
-    (!name.is_empty()).then(|| flat_name(namespace, name))
 }

@@ -1,16 +1,15 @@
 //! One request under edit, from the edits that it inherits to those that it leaves for the next.
 
-use super::conversation::{Conversation, key_after};
+use super::conversation::{Conversation, Spot, key_after};
 use super::items::{Item, Kind};
-use super::kept::{Detour, Kept, Last, Place};
+use super::kept::{Detour, Edits, Kept, Place};
 use super::source::{CHAT, MESSAGES, Source};
 use super::turns;
-use super::view::{Cache, Spot};
-use crate::chat::{Effort, Failure, Reply, Role, Usage};
+use crate::chat::{Effort, Reply, Role};
 use crate::config::ModelConfig;
 use crate::memory::{Key, Memory};
 use crate::provider::Provider;
-use crate::spend::Spent;
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -32,6 +31,16 @@ pub struct Target {
     pub is_pinned: bool,
 }
 
+/// How a request gets into the provider's cache.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cache {
+    Automatic,
+    /// Only up to a mark, and the conversation has one.
+    Marked,
+    Unmarked,
+}
+
 pub struct Draft {
     pub(super) source: Source,
     /// As the agent knows it.
@@ -45,14 +54,14 @@ pub struct Draft {
     pub(super) marks: Vec<Spot>,
     pub(super) is_pinned: bool,
     pub(super) overflows: u32,
-    target: Target,
+    pub(super) target: Target,
     memory: Arc<dyn Memory>,
     root: Key,
     key: Key,
     /// The memory had the call before this one, so every earlier edit is known.
     is_known: bool,
     /// What the memory has for this conversation, to tell whether there is news.
-    stored: (super::kept::Edits, BTreeMap<usize, String>),
+    stored: (Edits, BTreeMap<usize, String>),
 }
 
 impl Draft {
@@ -98,11 +107,6 @@ impl Draft {
         self.conversation.step()
     }
 
-    /// Of the request as its edits leave it, in characters.
-    pub fn size(&self) -> usize {
-        self.view().size()
-    }
-
     /// The state of the middleware at `position`, as JSON.
     pub fn state(&self, position: usize) -> &str {
         self.kept.states.get(&position).map_or("null", String::as_str)
@@ -125,55 +129,6 @@ impl Draft {
             self.stored = (self.kept.edits.clone(), self.kept.states.clone());
             self.put(self.key.then(ANY_REPLY));
         }
-    }
-
-    /// Counts a call that middleware made itself.
-    pub fn add_spent(&mut self, spent: Spent) {
-        self.kept.usd += spent.usd;
-        self.kept.tokens += spent.tokens;
-    }
-
-    /// Takes in what the provider made of the request. For an answer, gives about what it would have cost unedited.
-    pub fn replied(&mut self, reply: &Reply) -> Option<Spent> {
-        self.add_spent(Spent::on(reply, self.config(), u64::MAX));
-        self.overflows = if reply.failure == Some(Failure::Overflow) { self.overflows + 1 } else { 0 };
-        if reply.refused {
-            return None;
-        }
-        let last = Last { size: self.size(), plain_size: self.plain_size(), tokens: reply.usage.input };
-        let usage = self.unedited_usage(reply.usage, last);
-        self.kept.last = Some(last);
-        if self.author(self.step() + 1) != Some(&self.alias) {
-            self.kept.authors.insert(self.step() + 1, self.alias.clone());
-        }
-        let plain = Reply { usage, tool_uses: reply.tool_uses.clone(), ..Reply::default() };
-        Some(Spent::on(&plain, &self.target.models[&self.target.alias], u64::MAX))
-    }
-
-    /// An unedited request starts with the one before it, which is therefore in the cache, if the agent uses that.
-    fn unedited_usage(&self, usage: Usage, now: Last) -> Usage {
-        let tokens = |size: usize| (size as f64 * usage.input as f64 / now.size.max(1) as f64).round() as u64;
-        let input = tokens(now.plain_size);
-        let has_shrunk = self.kept.last.is_some_and(|last| {
-            now.plain_size - now.size.min(now.plain_size) > last.plain_size - last.size.min(last.plain_size)
-        });
-        let was_rewritten = has_shrunk || self.alias != self.target.alias;
-        let (cache_read, cache_write) = match (self.cache(false), self.kept.last) {
-            (Cache::Unmarked, _) => (0, 0),
-            // The provider has forgotten the conversation, as it would have the unedited one.
-            (_, Some(last)) if !was_rewritten && 2 * usage.cache_read < last.tokens => {
-                (usage.cache_read, usage.cache_write)
-            }
-            (_, Some(last)) if now.size != now.plain_size || was_rewritten => {
-                (tokens(last.plain_size), usage.cache_write)
-            }
-            _ => (usage.cache_read, usage.cache_write),
-        };
-        let cache_read = cache_read.min(input);
-        let written = if now.size == now.plain_size || cache_write == 0 { cache_write } else { input - cache_read };
-        let cache_write = written.min(input - cache_read);
-        let cache_write_long = if usage.cache_write_long > 0 { cache_write } else { 0 };
-        Usage { input, cache_read, cache_write, cache_write_long, ..usage }
     }
 
     /// Keeps `reply` from the agent, and goes on from it with `answer`.
@@ -233,7 +188,7 @@ impl Draft {
         is_anothers || self.kept.edits.forgotten.contains(&step)
     }
 
-    fn author(&self, step: u32) -> Option<&String> {
+    pub(super) fn author(&self, step: u32) -> Option<&String> {
         self.kept.authors.range(..=step).next_back().map(|(_, alias)| alias)
     }
 
@@ -248,6 +203,16 @@ impl Draft {
         let (config, dialect) = (self.config(), self.source.dialect);
         let is_anthropic = config.provider() == Provider::Anthropic;
         (dialect == MESSAGES && is_anthropic) || (dialect == CHAT && !is_anthropic && is_claude(config))
+    }
+
+    pub(super) fn cache(&self, adds_marks: bool) -> Cache {
+        let body = &self.source.body;
+        let is_automatic = self.source.dialect == MESSAGES && body.values("cache_control").any(|mark| !mark.is_null());
+        match self.takes_marks() {
+            false => Cache::Automatic,
+            true if adds_marks || is_automatic || !body.marks().is_empty() => Cache::Marked,
+            true => Cache::Unmarked,
+        }
     }
 
     /// The new text of an item, and whether it goes without its media.

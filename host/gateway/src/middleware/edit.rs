@@ -1,9 +1,10 @@
 //! The edits that middleware gives, and what each does to a draft.
 
+use super::conversation::Spot;
 use super::draft::Draft;
 use super::items::{Item, Kind};
 use super::kept::{Note, Replaced};
-use super::view::{Spot, View};
+use super::view::View;
 use crate::chat::{Effort, Role};
 use serde::Deserialize;
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 use super::source::{CHAT, Dialect, MESSAGES, RESPONSES};
 use crate::api::json::{items, word};
-use crate::api::{ATTRIBUTION, client_call};
+use crate::api::{ATTRIBUTION, client_call, flat_name};
 use crate::chat::Role;
 use regex::Regex;
 use serde::Serialize;
@@ -90,6 +90,11 @@ impl Item {
     fn other(role: Role, json: &Value) -> Self {
         Self { text: "".into(), ..Self::new(role, Kind::Other, &json.to_string()) }
     }
+}
+
+pub fn tool_name(namespace: &str, tool: &Value) -> Option<String> {
+    let name = word(&tool.get("function").or(tool.get("custom")).unwrap_or(tool)["name"]);
+    (!name.is_empty()).then(|| flat_name(namespace, name))
 }
 
 pub fn is_media(part: &Value) -> bool {

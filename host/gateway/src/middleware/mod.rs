@@ -3,28 +3,33 @@
 //! A [`Draft`] is one request under edit. It reads the request as items, finds in a [`Memory`](crate::Memory) the edits of the
 //! conversation's earlier calls, takes new ones, and writes the request that is sent.
 
+// Each group depends only on the groups below it.
+mod account;
 mod bill;
-mod draft;
 mod edit;
-mod view;
 
 mod rewrite;
-mod turns;
+mod view;
+
+mod content;
+mod draft;
 
 mod conversation;
+mod settings;
+mod turns;
+
 mod kept;
 
 mod items;
-mod settings;
 mod source;
 
 #[cfg(test)]
 mod tests;
 
 pub use bill::Bill;
-pub use draft::{Draft, Target};
+pub use draft::{Cache, Draft, Target};
 pub use edit::Edit;
-pub use items::exit_code;
+pub use items::{Kind, exit_code};
 pub use rewrite::Rewritten;
 pub use source::Source;
 pub use view::{ReplyView, View};

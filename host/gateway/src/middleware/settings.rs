@@ -1,6 +1,6 @@
 //! Edits of a request's fields beside its conversation: its tools and its effort.
 
-use super::conversation::tool_name;
+use super::items::tool_name;
 use super::source::{CHAT, Dialect, MESSAGES, RESPONSES};
 use crate::body::Body;
 use crate::chat::Effort;

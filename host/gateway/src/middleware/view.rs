@@ -1,10 +1,9 @@
 //! What middleware is shown: a conversation as its edits have left it, and a reply.
 
-use super::conversation::{Entry, Origin};
-use super::draft::Draft;
+use super::conversation::{Entry, Origin, Spot};
+use super::draft::{Cache, Draft};
 use super::items::{Item, Kind};
 use super::kept::Note;
-use super::source::MESSAGES;
 use crate::chat::{Reply, Role};
 
 use serde::Serialize;
@@ -40,16 +39,6 @@ pub struct Prices {
     cache_write: f64,
 }
 
-/// How a request gets into the provider's cache.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Cache {
-    Automatic,
-    /// Only up to a mark, and the conversation has one.
-    Marked,
-    Unmarked,
-}
-
 #[derive(Debug, Clone, Serialize)]
 pub struct ToolView {
     pub name: String,
@@ -67,7 +56,7 @@ pub struct ItemView {
     #[serde(skip_serializing_if = "is_default")]
     pub media: usize,
     #[serde(skip_serializing_if = "is_default")]
-    failed: bool,
+    pub failed: bool,
     #[serde(skip_serializing_if = "is_default")]
     edited: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -76,13 +65,6 @@ pub struct ItemView {
     pub text: Arc<str>,
     #[serde(skip)]
     pub(super) spot: Spot,
-}
-
-/// Where in a draft an item of a view is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Spot {
-    Item { entry: usize, index: usize },
-    Note(usize),
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -167,20 +149,15 @@ impl Draft {
         })
     }
 
+    /// Of the request as its edits leave it, in characters.
+    pub fn size(&self) -> usize {
+        self.view().size()
+    }
+
     /// Of the request as it came, in characters.
     pub(super) fn plain_size(&self) -> usize {
         let items = self.own.items().map(|item| item.size + item.media * MEDIA_SIZE);
         items.chain(self.own.tools.iter().map(|(_, size)| *size)).sum()
-    }
-
-    pub(super) fn cache(&self, adds_marks: bool) -> Cache {
-        let body = &self.source.body;
-        let is_automatic = self.source.dialect == MESSAGES && body.values("cache_control").any(|mark| !mark.is_null());
-        match self.takes_marks() {
-            false => Cache::Automatic,
-            true if adds_marks || is_automatic || !body.marks().is_empty() => Cache::Marked,
-            true => Cache::Unmarked,
-        }
     }
 
     /// `finish` is the text by which this agent ends its work, if it does not simply stop calling tools.
