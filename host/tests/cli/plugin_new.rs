@@ -12,7 +12,7 @@ fn each_language_and_kind_gets_its_source_its_wit_and_its_name() {
         ("c", "plugin.c", "wit", "harnest.h"),
     ];
     for (lang, source, wit, library) in languages {
-        for kind in ["node", "extractor", "move", "policy"] {
+        for kind in ["node", "extractor", "move", "policy", "middleware"] {
             let name = format!("{lang}_{kind}-1");
             let made = project.json(&format!("plugin new {name} --lang {lang} --kind {kind}"));
             assert_eq!(made["build"], format!("sh {name}/build.sh"));
@@ -66,4 +66,13 @@ fn a_name_that_no_plugin_can_have_is_refused() {
     project.fails("plugin new mine --lang go --kind node", 2, &["rust, python"]);
     assert_eq!(project.path("").read_dir().unwrap().count(), 0);
     project.text(&format!("plugin new {} --lang c --kind node", "a".repeat(64)));
+}
+
+#[test]
+fn the_list_says_when_the_search_tries_middleware() {
+    let listed = Project::new().text("plugin list");
+    let entry =
+        |name: &str| listed.split("\n\n").find(|entry| entry.starts_with(&format!("{name} (middleware "))).unwrap();
+    assert!(entry("mask").contains("\n  aims at: cost"), "{listed}");
+    assert!(entry("unloop").contains("\n  cures: ") && !entry("unloop").contains("aims at"), "{listed}");
 }

@@ -6,8 +6,7 @@ import io
 import json
 import sys
 import traceback
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 from componentize_py_types import Err
@@ -16,12 +15,14 @@ from wit_world.imports import types
 
 from ._imports import RealHost
 from .decode import decode
+from .edit import Edit
 from .evidence import Entry, Evidence, Subject
 from .host import PluginError
-from .kinds import Extractor, Move, Node, Plugin, Policy
+from .kinds import Extractor, Middleware, Move, Node, Plugin, Policy
 from .node import Feeder, Input, Output, Task, Trial
 from .run import Run
 from .spec import Spec
+from .view import HeldReply, View
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -94,10 +95,7 @@ class About:
 
     @_exported
     def configure(self, name: str, settings: str) -> str:
-        traits = asdict(_plugin(name, settings).configure())
-        if not traits["model_map"]:
-            del traits["model_map"]
-        return json.dumps(traits)
+        return json.dumps(_plugin(name, settings)._traits())
 
 
 class NodeApi:
@@ -148,3 +146,27 @@ class PolicyApi:
         again = exports.policy_api.NextInput(str(decision.feedback), json.dumps(decision.overrides))
         handoff = None if decision.handoff is None else json.dumps(decision.handoff)
         return exports.policy_api.Decision(again if decision.retry else None, handoff, json.dumps(kept))
+
+
+class MiddlewareApi:
+    @_exported
+    def before_call(self, name: str, settings: str, view: str, state: str) -> "exports.middleware_api.Edited":
+        middleware: Middleware = _plugin(name, settings)
+        kept = json.loads(state) or {}
+        given = middleware.before_call(_HOST, View.from_json(json.loads(view)), kept)
+        edits = list(given) if isinstance(given, Iterable) else None
+        if edits is None or not all(isinstance(edit, Edit) for edit in edits):
+            raise PluginError("`before_call` must return a list of Edit, or yield each one")
+        return exports.middleware_api.Edited(json.dumps([edit.to_json() for edit in edits]), json.dumps(kept))
+
+    @_exported
+    def after_reply(
+        self, name: str, settings: str, view: str, reply: str, state: str
+    ) -> "exports.middleware_api.Answered":
+        middleware: Middleware = _plugin(name, settings)
+        kept = json.loads(state) or {}
+        held = decode(HeldReply, json.loads(reply))
+        answer = middleware.after_reply(_HOST, View.from_json(json.loads(view)), held, kept)
+        if not isinstance(answer, str | None):
+            raise PluginError(f"`after_reply` must return a str or None, not {type(answer).__name__}")
+        return exports.middleware_api.Answered(answer, json.dumps(kept))

@@ -10,12 +10,15 @@ from wit_world.imports import log
 
 from .decode import decode
 from .host import Chat, Executed, Host, PluginError, Reply
+from .view import Item
 
 # Each world has its own imports.
 with suppress(ImportError):
     from wit_world.imports import model
 with suppress(ImportError):
     from wit_world.imports import files, shell, state
+with suppress(ImportError):
+    from wit_world.imports import conversation
 
 T = TypeVar("T")
 
@@ -62,6 +65,9 @@ class RealHost(Host):
 
     def remember(self, key: str, value: str) -> None:
         state.set(key, value)
+
+    def text(self, item: Item) -> str:
+        return conversation.text(item.index)
 
 
 def _request(chat: Chat) -> "model.Request":

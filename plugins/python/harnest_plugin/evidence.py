@@ -4,7 +4,35 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any
 
-from .spec import Candidate, Spec, SpecNode
+from .run import ToolUse
+from .spec import Candidate, Spec, SpecMiddleware, SpecNode
+
+
+@dataclass
+class ConversationEvidence:
+    """A node's main conversations as the provider got them, with middleware's edits.
+
+    Each number is the greatest of any trial, and each flag holds if it did in any. See `StepConversation` for the
+    fields that both have.
+    """
+
+    steps: int = 0
+    tokens: int = 0
+    longest_result: int = 0
+    failed_results: int = 0
+    repeats: int = 0
+    overflows: int = 0
+    done: bool = False
+    unmarked: bool = False
+    reasons: bool = False
+    stored_history: bool = False
+    """The agent went on from a history that the provider keeps, which most middleware cannot work with."""
+    efforts: list[str] = field(default_factory=list)
+    """Those that a wrapped agent's requests asked for."""
+    tools: dict[str, ToolUse] = field(default_factory=dict)
+    """Those that were offered, with their calls in all trials."""
+    fired: list[str] = field(default_factory=list)
+    """The names of the middleware that edited a call, or made one."""
 
 
 @dataclass
@@ -15,6 +43,14 @@ class NodeEvidence:
     gives_verdict: bool = False
     reads_feedback: bool = False
     models: list[str] = field(default_factory=list)
+    wraps_agent: bool = False
+    """It ran an agent that makes its own calls and runs its own commands."""
+    barred_models: list[str] = field(default_factory=list)
+    """The models that do not speak that agent's API. A spec that gives the node one is refused."""
+    barred_routes: list[str] = field(default_factory=list)
+    """Likewise, those that its middleware may not choose."""
+    conversation: ConversationEvidence | None = None
+    """None if it called no model."""
 
 
 @dataclass
@@ -50,6 +86,8 @@ class Evidence:
     nodes: dict[str, NodeEvidence] = field(default_factory=dict)
     signals: dict[str, float] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    identities: dict[str, str] = field(default_factory=dict)
+    """For each of `models`, its provider and its name there. Two that agree in this are one model."""
 
 
 @dataclass
@@ -62,7 +100,7 @@ class Setting:
 
 @dataclass
 class Entry:
-    """The description of a node or policy. `uses` is what to write in a spec."""
+    """The description of a node, middleware or policy. `uses` is what to write in a spec."""
 
     uses: str = ""
     name: str = ""
@@ -73,6 +111,8 @@ class Entry:
     accepts_overrides: bool = False
     merge: bool = False
     place: list[str] = field(default_factory=list)
+    cures: list[str] = field(default_factory=list)
+    aims_at_cost: bool = False
 
 
 @dataclass
@@ -85,11 +125,12 @@ class Subject:
         """A candidate with a copy of the spec, to edit in place."""
         return Candidate(copy.deepcopy(self.spec), reason)
 
-    def entry(self, node: SpecNode) -> Entry | None:
-        """The description of a node's plugin."""
-        return next((entry for entry in self.catalog if entry.kind == "node" and entry.uses == node.uses), None)
+    def entry(self, node: SpecNode | SpecMiddleware) -> Entry | None:
+        """The description of the plugin that a node, or an entry of its middleware, uses."""
+        kind = "node" if isinstance(node, SpecNode) else "middleware"
+        return next((entry for entry in self.catalog if entry.kind == kind and entry.uses == node.uses), None)
 
-    def setting(self, node: SpecNode, key: str) -> Any:
+    def setting(self, node: SpecNode | SpecMiddleware, key: str) -> Any:
         """The value in force: the spec's, else the plugin's default, else a placeholder's first, else None."""
         if key in node.settings:
             return node.settings[key]

@@ -1,9 +1,13 @@
-"""A plugin's only way out: the log, models, and the task's sandbox."""
+"""A plugin's only way out: the log, models, the task's sandbox, and the text of a conversation."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
+
+from .view import Item
+
+Reasoning = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class PluginError(Exception):
@@ -51,7 +55,7 @@ class Chat:
     max_tokens: int | None = None
     stop: list[str] = field(default_factory=list)
     timeout_sec: float | None = None
-    reasoning: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    reasoning: Reasoning | None = None
     tools: list[Tool] = field(default_factory=list)
 
     @classmethod
@@ -79,6 +83,8 @@ class Usage:
     output: int = 0
     reasoning: int = 0
     """The part of `output` that went into reasoning."""
+    cache_read: int = 0
+    """In a run's calls: the part of `input` that was read from the provider's cache."""
 
 
 @dataclass
@@ -176,3 +182,8 @@ class Host(ABC):
     @abstractmethod
     def remember(self, key: str, value: str) -> None:
         """Stores a value for this node's later attempts. Needs `state`."""
+
+    def text(self, item: Item) -> str:
+        """The text of an item of the view: a message's, a result's, or a call's arguments. For middleware."""
+        # Not abstract, so that a test's own host need not have it.
+        raise PluginError("only middleware can read a conversation")

@@ -1,16 +1,18 @@
-"""The four kinds of plugin, one base class each. Every call gets a fresh instance: globals do not last."""
+"""The five kinds of plugin, one base class each. Every call gets a fresh instance: globals do not last."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, MISSING, Field, asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal, TypeVar
 
+from .edit import Edit
 from .evidence import Subject
 from .host import Host
 from .node import Input, Output, Trial
 from .run import Run
 from .spec import Candidate
+from .view import HeldReply, View
 
 T = TypeVar("T")
 
@@ -29,6 +31,8 @@ class About:
     place: Sequence[Literal["start", "before-model", "end"]] = ()
     cures: Sequence[str] = ()
     """The categories of failure, and the signals, that it helps with. Where trials show them, its edits race first."""
+    aims_at_cost: bool = False
+    """For middleware that is there to save. The search prices it on recorded calls, and tries it only if it can."""
 
 
 @dataclass
@@ -42,6 +46,14 @@ class Traits:
     """Models that it calls only if the config defines them."""
     model_map: dict[str, list[str]] = field(default_factory=dict)
     """For `exec_with_model`: from a glob of the model names that the program asks for, to models of the config."""
+    finish: str | None = None
+    """For a node that runs an agent: the text by which that ends its work, if it does not simply stop calling tools."""
+    reads_replies: bool | None = None
+    """For middleware, as are the next: each reply is held back for `after_reply`. None means: if it has that method."""
+    unattended: bool = False
+    """It takes a question to a person for the end of the work, so `harnest serve` runs it only with `--unattended`."""
+    works_without_history: bool = False
+    """It works on a request that holds only the news of a conversation which the provider keeps."""
 
 
 @dataclass
@@ -67,6 +79,10 @@ class Plugin(ABC):
     def configure(self) -> Traits:
         """Refuses bad settings with a `PluginError` before anything runs, or says what follows from them."""
         return Traits()
+
+    def _traits(self) -> dict[str, Any]:
+        """What `configure` says, as the host gets it."""
+        return {key: value for key, value in asdict(self.configure()).items() if value not in (None, {})}
 
     @classmethod
     def describe(cls) -> dict[str, Any]:
@@ -119,3 +135,23 @@ class Policy(Plugin):
     @abstractmethod
     def decide(self, host: Host, trial: Trial, run: Run, state: dict[str, Any]) -> Decision:
         """`trial` is the input that `run` had. JSON values left in `state` last through the trial."""
+
+
+class Middleware(Plugin):
+    """Edits a node's model calls. Of the host it may use the log, models and `text`.
+
+    Define either method, or both. JSON values left in `state` last through one conversation.
+    """
+
+    kind = "middleware"
+
+    def before_call(self, host: Host, view: View, state: dict[str, Any]) -> Iterable[Edit]:
+        """Returns or yields the edits of the request that is about to be sent."""
+        return []
+
+    def after_reply(self, host: Host, view: View, reply: HeldReply, state: dict[str, Any]) -> str | None:
+        """None lets the reply pass. With an answer, the agent never sees the reply, and the model goes on from that."""
+        return None
+
+    def _traits(self) -> dict[str, Any]:
+        return {"reads_replies": type(self).after_reply is not Middleware.after_reply} | super()._traits()

@@ -49,6 +49,42 @@ class StepOutput:
 
 
 @dataclass
+class ToolUse:
+    size: int = 0
+    """Of its declaration, in characters."""
+    calls: int = 0
+
+
+@dataclass
+class StepConversation:
+    """A node's main conversation as its provider last got it, with middleware's edits. Sizes are in characters."""
+
+    steps: int = 0
+    """How many replies its last request held: 0 for a single question."""
+    tokens: int = 0
+    """Of its longest request."""
+    opening: int = 0
+    """The size of the tools, and of all before the first reply."""
+    history: int = 0
+    """The size of the rest."""
+    longest_result: int = 0
+    failed_results: int = 0
+    repeats: int = 0
+    """The most times in a row that the same one to three steps gave the same results, or 0."""
+    last_steps: list[str] = field(default_factory=list)
+    """What the model asked for in its last three steps, clipped."""
+    done: bool = False
+    """Its last reply was one that middleware takes for "done"."""
+    tools: dict[str, ToolUse] = field(default_factory=dict)
+    unmarked: bool = False
+    """The provider caches only up to a mark, and got none."""
+    overflows: int = 0
+    """The refusals of a request as too long that no middleware mended."""
+    reasons: bool = False
+    """The model reasoned."""
+
+
+@dataclass
 class Step:
     """What one node did."""
 
@@ -62,6 +98,8 @@ class Step:
     log: list[str] = field(default_factory=list)
     cost: Cost = field(default_factory=Cost)
     seconds: float = 0.0
+    conversation: StepConversation | None = None
+    """None if it called no model."""
 
 
 @dataclass

@@ -6,6 +6,18 @@ from typing import Any, Literal, Self
 
 
 @dataclass
+class SpecMiddleware:
+    """An entry of a node's `middleware`."""
+
+    uses: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The spec's `with`."""
+    tune: dict[str, list[Any]] = field(default_factory=dict)
+    rest: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The digest, and keys newer than this package."""
+
+
+@dataclass
 class SpecNode:
     id: str
     uses: str
@@ -15,6 +27,8 @@ class SpecNode:
     cache: bool = False
     rest: dict[str, Any] = field(default_factory=dict, repr=False)
     """The digest, and keys newer than this package, which an edit must not lose."""
+    middleware: list[SpecMiddleware] = field(default_factory=list)
+    """What edits its model calls, in order."""
 
 
 @dataclass
@@ -40,7 +54,7 @@ class Spec:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         rest = dict(data)
-        nodes = [SpecNode(**_fields(node, "id", "uses", "tune", "cache")) for node in rest.pop("nodes")]
+        nodes = [_node(node) for node in rest.pop("nodes")]
         pairs = (edge.split("->") for edge in rest.pop("edges", []))
         edges = [(feeder.strip(), follower.strip()) for feeder, follower in pairs]
         retry = rest.pop("retry", None)
@@ -125,13 +139,21 @@ class Candidate:
     """One sentence on why the edit may help."""
 
 
+def _node(data: dict[str, Any]) -> SpecNode:
+    given = _fields(data, "id", "uses", "tune", "cache", "middleware")
+    middleware = [SpecMiddleware(**_fields(entry, "uses", "tune")) for entry in given.pop("middleware", [])]
+    return SpecNode(**given, middleware=middleware)
+
+
 def _fields(data: dict[str, Any], *known: str) -> dict[str, Any]:
     rest = dict(data)
     return {key: rest.pop(key) for key in known if key in rest} | {"settings": rest.pop("with", {}), "rest": rest}
 
 
-def _keys(part: SpecNode | Retry) -> dict[str, Any]:
+def _keys(part: SpecNode | SpecMiddleware | Retry) -> dict[str, Any]:
     keys = dict(vars(part))
     keys["with"] = keys.pop("settings")
     del keys["rest"]
+    if isinstance(part, SpecNode):
+        keys["middleware"] = [_keys(entry) for entry in part.middleware] or None
     return {key: value for key, value in keys.items() if value not in (None, {}) and value is not False} | part.rest

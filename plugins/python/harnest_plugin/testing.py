@@ -1,9 +1,11 @@
 """A fake host, so that plain pytest runs a plugin: script its answers, then read what the plugin asked of it."""
 
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .host import Chat, Executed, Host, PluginError, Reply
+from .view import Item, OfferedTool, View
 
 
 @dataclass(kw_only=True)
@@ -16,11 +18,26 @@ class FakeHost(Host):
     """What `diff` gives."""
     models: list[str] = field(default_factory=lambda: ["default"])
     state: dict[str, str] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)
+    """What `text` gives for each item of a view. `view` sets them."""
 
     chats: list[Chat] = field(default_factory=list, init=False)
     commands: list[str] = field(default_factory=list, init=False)
     logged: list[str] = field(default_factory=list, init=False)
     memo_enabled: bool = field(default=False, init=False)
+
+    def view(self, *steps: tuple[str, str | Executed], task: str = "Do the task.") -> View:
+        """For middleware: the conversation of an agent with the tool `bash`. A step is a command and its result."""
+        parts = [(Item(), task)]
+        for step, (command, given) in enumerate(steps, 1):
+            result = Executed(stdout=given) if isinstance(given, str) else given
+            call = Item(role="assistant", kind="call", step=step, tool="bash")
+            answer = Item(role="tool", kind="result", step=step, tool="bash", failed=not result.succeeded)
+            parts += [(call, json.dumps({"command": command})), (answer, result.stdout + result.stderr)]
+        self.texts = [text for _, text in parts]
+        items = [replace(item, index=index, size=len(text)) for index, (item, text) in enumerate(parts)]
+        tokens = sum(item.size for item in items) // 4
+        return View(step=len(steps), tokens=tokens, tools=[OfferedTool("bash")], items=items)
 
     def log(self, message: str) -> None:
         self.logged.append(message)
@@ -68,3 +85,7 @@ class FakeHost(Host):
 
     def remember(self, key: str, value: str) -> None:
         self.state[key] = value
+
+    def text(self, item: Item) -> str:
+        assert item.index < len(self.texts), "the plugin asked for an item's text: use `view`, or give `texts`"
+        return self.texts[item.index]

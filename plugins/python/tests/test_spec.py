@@ -2,9 +2,10 @@ from collections.abc import Callable
 
 import pytest
 
-from harnest_plugin import Entry, Setting, Spec, SpecNode, Subject
+from harnest_plugin import Entry, Setting, Spec, SpecMiddleware, SpecNode, Subject
 
 NEW = SpecNode("n", "shell")
+PINNED = {"uses": "./m.wasm", "digest": "ef56", "with": {"keep": 0}, "tune": {"keep": [5]}}
 
 
 def diamond() -> Spec:
@@ -16,7 +17,7 @@ def test_json_survives_a_round_trip_with_pins_and_unknown_keys() -> None:
         "edges": ["a -> b"],
         "nodes": [
             {"id": "a", "uses": "./x.wasm", "digest": "ab12", "cache": True, "with": {"n": 0}, "tune": {"n": [1]}},
-            {"id": "b", "uses": "check", "later": False},
+            {"id": "b", "uses": "check", "later": False, "middleware": [{"uses": "clip"}, PINNED]},
         ],
         "retry": {"policy": "feedback", "workspace": "reset", "with": {"template": ""}, "digest": "cd34"},
         "later": 1,
@@ -55,3 +56,18 @@ def test_the_setting_in_force_is_the_specs_then_the_plugins_then_a_placeholders(
     subject = Subject(catalog=[Entry("ask", settings={"a": Setting(1), "b": Setting(2)})])
     node = SpecNode("it", "ask", {"a": 0}, tune={"b": [5], "c": [3, 4]})
     assert [subject.setting(node, key) for key in "abcd"] == [0, 2, 3, None]
+
+
+def test_a_move_reaches_a_nodes_middleware_and_its_description() -> None:
+    spec = Spec.from_json({"nodes": [{"id": "it", "uses": "cli", "middleware": [PINNED]}]})
+    catalog = [Entry("clip", kind=kind, settings={"max": Setting(kind)}) for kind in ("node", "middleware")]
+    subject = Subject(spec, catalog=catalog)
+    edited = subject.candidate("").spec
+    middleware = edited.node("it").middleware
+    middleware[0].settings["keep"] = 5
+    middleware.append(SpecMiddleware("clip"))
+    assert edited.to_json()["nodes"][0]["middleware"] == [PINNED | {"with": {"keep": 5}}, {"uses": "clip"}]
+    assert subject.setting(middleware[1], "max") == "middleware"
+    assert subject.setting(spec.node("it").middleware[0], "keep") == 0
+    middleware.clear()
+    assert edited.to_json()["nodes"] == [{"id": "it", "uses": "cli"}]

@@ -45,6 +45,12 @@ fn describe(plugin: &Plugin, registry: &Registry) -> String {
         registry.withheld_need(plugin).map(|need| format!("; the config withholds {need}, so it cannot run"));
     lines.push(labelled("needs", &(listed(&about.needs) + &withheld.unwrap_or_default())));
     lines.push(labelled("digest", plugin.digest()));
+    let cures = about.rest.get("cures").and_then(Value::as_array).into_iter().flatten();
+    let cures: Vec<String> = cures.filter_map(Value::as_str).map(one_line).collect();
+    lines.extend((!cures.is_empty()).then(|| labelled("cures", &listed(&cures))));
+    if about.rest.get("aims_at_cost") == Some(&Value::Bool(true)) {
+        lines.push(labelled("aims at", "cost, so the search prices it on recorded calls before any trial"));
+    }
     for (key, setting) in &about.settings {
         let shown = |value: &Value| clip(&value.to_string(), 80);
         let mut line = match setting.required {

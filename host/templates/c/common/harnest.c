@@ -43,6 +43,10 @@ string json_get(string object, const char *key) {
     return (string){0};
 }
 
+bool json_is(string value, const char *json) {
+    return value.len == strlen(json) && memcmp(value.ptr, json, value.len) == 0;
+}
+
 double json_number(string value) {
     if (value.len == 0 || !strchr("-0123456789", value.ptr[0])) return NAN;
     return strtod(strndup((char *)value.ptr, value.len), NULL);
@@ -65,4 +69,16 @@ string json_text(string value) {
         text.ptr[text.len++] = (uint8_t)byte;
     }
     return text;
+}
+
+string json_quote(string text) {
+    char *start = malloc(6 * text.len + 2), *end = start;
+    *end++ = '"';
+    for (size_t at = 0; at < text.len; at++) {
+        uint8_t byte = text.ptr[at];
+        if (byte < ' ' || byte == '"' || byte == '\\') end += sprintf(end, "\\u%04x", byte);
+        else *end++ = (char)byte;
+    }
+    *end++ = '"';
+    return (string){(uint8_t *)start, (size_t)(end - start)};
 }

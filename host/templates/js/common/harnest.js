@@ -5,12 +5,22 @@
 //   extract(settings, run, previous)                    -> { [signal]: number }
 //   propose(settings, { spec, evidence, catalog }, state) -> [{ spec, reason }]
 //   decide(settings, input, run, state)                 -> { retry, feedback?, overrides?, handoff? }
+// Middleware has either of these, or both:
+//   beforeCall(settings, view, state)                   -> [{ do, ... }], or it yields each edit
+//   afterReply(settings, view, reply, state)            -> an answer, or nothing to let the reply pass
+// Each of the view's items has its `index`, by which an edit and the host's `conversation.text` name it.
 // `state` is an object whose contents are there again at the next call. To fail, throw.
 
 import log from "harnest:plugin/log@1.1.0";
 
 const { parse, stringify } = JSON;
 const trial = (input) => ({ ...input, overrides: parse(input.overrides), task: parse(input.task) });
+
+function viewOf(text) {
+  const view = parse(text);
+  view.items.forEach((item, index) => (item.index = index));
+  return view;
+}
 
 export function serve(...plugins) {
   // Only a thrown string becomes the call's error; anything else would be a trap with no message.
@@ -23,7 +33,9 @@ export function serve(...plugins) {
     }
   };
 
-  const configure = exported((plugin, settings) => stringify(plugin.configure?.(settings) ?? {}));
+  const configure = exported((plugin, settings) =>
+    stringify({ reads_replies: Boolean(plugin.afterReply), ...plugin.configure?.(settings) }),
+  );
   const run = exported((plugin, settings, input, feeders) => {
     const fed = feeders.map((feeder) => ({ ...feeder, data: parse(feeder.data) }));
     const { text = "", verdict = null, quality = null, picked = null, data = {} } = plugin.run(settings, trial(input), fed);
@@ -48,6 +60,17 @@ export function serve(...plugins) {
       state: stringify(state),
     };
   });
+  const beforeCall = exported((plugin, settings, view, stored) => {
+    const state = parse(stored) ?? {};
+    const edits = [...(plugin.beforeCall?.(settings, viewOf(view), state) ?? [])];
+    return { edits: stringify(edits), state: stringify(state) };
+  });
+  const afterReply = exported((plugin, settings, view, reply, stored) => {
+    const state = parse(stored) ?? {};
+    const answer = plugin.afterReply?.(settings, viewOf(view), parse(reply), state) ?? null;
+    if (answer !== null && typeof answer !== "string") throw "`afterReply` must return text or nothing";
+    return { answer, state: stringify(state) };
+  });
 
   return {
     about: { describe: () => stringify(plugins), configure },
@@ -55,5 +78,6 @@ export function serve(...plugins) {
     extractorApi: { extract },
     moveApi: { propose },
     policyApi: { decide },
+    middlewareApi: { beforeCall, afterReply },
   };
 }
