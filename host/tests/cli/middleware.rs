@@ -184,3 +184,33 @@ fn a_studys_best_spec_names_its_models_and_never_gets_another_in_silence() {
     elsewhere.write("best.toml", project.read("study/best.toml")).tasks(0..1);
     elsewhere.fails("run best.toml --tasks tasks", 2, &["best.toml", "measured with `m`"]);
 }
+
+#[test]
+fn a_server_that_wants_reasoning_on_each_tool_call_gets_a_blank_where_another_model_made_the_call() {
+    let provider = Provider::new(|request, number| {
+        let lacks = |message: &Value| !message["tool_calls"].is_null() && message["reasoning_content"].is_null();
+        let call =
+            json!({ "id": format!("c{number}"), "function": { "name": "bash", "arguments": "{\"command\": \"ls\"}" } });
+        match messages(request) {
+            sent if sent.iter().any(lacks) => {
+                Sent::refuses("The `reasoning_content` in the thinking mode must be passed back.")
+            }
+            sent if sent.iter().any(|message| message["role"] == "tool") => Sent::says("Done."),
+            _ => Sent::json(
+                200,
+                json!({ "id": "c", "choices": [{ "message": { "role": "assistant", "tool_calls": [call] } }] }),
+            ),
+        }
+    });
+    let price = "usd_per_million = { input = 1, output = 1 }\n";
+    let project = provider.project(&format!("{price}{}{price}[budget]\nusd = 1", provider.table("first", "f")));
+    let script = r#"start='{"messages": [{"role": "user", "content": "Go."}'
+        id=$(post chat/completions "$start]}" | grep -o '"c[0-9]\+"')
+        post chat/completions "$start"', {"role": "assistant", "tool_calls": [{"id": '$id'}]}, {"role": "tool", "content": ""}]}'"#;
+    for spec in [agent(script, ""), "[[nodes]]\nid = 'agent'\nuses = 'agent'\n[nodes.with]\ntools = true".into()] {
+        let shown =
+            trial(&project, &with_middleware(&spec, "{ uses = 'route', with = { first = 1, first_model = 'first' } }"));
+        let last = provider.requests().pop().unwrap().body;
+        assert!(shown["runs"][0]["accepted"] == true && last.contains(r#""reasoning_content":" ""#), "{last} {shown}");
+    }
+}

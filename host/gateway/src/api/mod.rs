@@ -22,7 +22,7 @@ pub use raw::{End, RawReply};
 pub use reading::Reading;
 pub use responses::{all_tools, client_call, flat_name};
 pub use sse::{Event, Splitter};
-pub use style::{Style, Target, takes_a_budget};
+pub use style::{Style, Target, misses_reasoning, takes_a_budget};
 
 use crate::chat::{Failure, Reply, Request, ToolChoice};
 use crate::protocol::{Api, Protocol};

@@ -19,6 +19,8 @@ pub struct Style {
     pub output_limit: u32,
     /// The model's template takes one system message, at the start.
     pub one_system: bool,
+    /// A Chat server wants `reasoning_content` on each turn with tool calls, even one that has lost its reasoning.
+    pub blank_reasoning: bool,
     /// A Responses server is asked for its reasoning in a form that can go back.
     pub encrypted_reasoning: bool,
 }
@@ -40,6 +42,7 @@ impl Style {
             thinking_budget: takes_a_budget(name),
             output_limit: OUTPUT_LIMIT,
             one_system: false,
+            blank_reasoning: false,
             encrypted_reasoning: true,
         }
     }
@@ -61,6 +64,7 @@ impl Style {
             {
                 Self { one_system: true, ..self }
             }
+            Protocol::Api(Api::Chat) if misses_reasoning(refusal) => Self { blank_reasoning: true, ..self },
             Protocol::Api(Api::Responses) if says(&["encrypted content is not", "encrypted_content"]) => {
                 Self { encrypted_reasoning: false, ..self }
             }
@@ -77,6 +81,11 @@ impl Style {
     pub fn asks_for_responses(refusal: &str) -> bool {
         ["v1/responses", "responses api", "/responses endpoint"].iter().any(|words| refusal.contains(words))
     }
+}
+
+/// Whether `refusal`, in lower case, is how DeepSeek and Kimi ask for the field that holds a turn's reasoning.
+pub fn misses_reasoning(refusal: &str) -> bool {
+    refusal.contains("reasoning_content") && ["passed back", "missing"].iter().any(|words| refusal.contains(words))
 }
 
 /// Whether the model of this name is one of the older, whose reasoning is asked for in tokens.

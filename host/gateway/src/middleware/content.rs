@@ -69,7 +69,9 @@ fn replace_content(content: &mut Value, kind: &str, text: &str, drops_media: boo
 }
 
 /// Takes the reasoning out of one of the assistant's entries. Says whether anything is left of it.
-pub fn forget(dialect: Dialect, entry: &mut Value) -> bool {
+///
+/// In Chat, `blank` is whether a blank takes its place. By default one does, if the entry had the usual field.
+pub fn forget(dialect: Dialect, entry: &mut Value, blank: Option<bool>) -> bool {
     match dialect {
         MESSAGES => {
             let blocks = entry["content"].as_array_mut().into_iter();
@@ -82,10 +84,10 @@ pub fn forget(dialect: Dialect, entry: &mut Value) -> bool {
             let calls = entry.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
             calls.filter_map(Value::as_object_mut).for_each(|call| drop(call.shift_remove("thoughts")));
             let Some(fields) = entry.as_object_mut() else { return true };
-            let had_content = fields.contains_key(CHAT_REASONING[0]);
+            let has_blank = blank.unwrap_or(fields.contains_key(CHAT_REASONING[0]));
             fields.retain(|name, _| name != "thoughts" && !CHAT_REASONING.contains(&name.as_str()));
             // DeepSeek and Kimi refuse a turn with tool calls that lacks this field, or has it empty.
-            fields.extend(had_content.then(|| (CHAT_REASONING[0].into(), " ".into())));
+            fields.extend(has_blank.then(|| (CHAT_REASONING[0].into(), " ".into())));
         }
     }
     true

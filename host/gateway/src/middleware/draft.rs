@@ -5,6 +5,7 @@ use super::items::{Item, Kind};
 use super::kept::{Detour, Edits, Kept, Place};
 use super::source::{CHAT, MESSAGES, Source};
 use super::turns;
+use crate::api::misses_reasoning;
 use crate::chat::{Effort, Reply, Role};
 use crate::config::ModelConfig;
 use crate::memory::{Key, Memory};
@@ -157,6 +158,14 @@ impl Draft {
         let may_be_ours = !self.is_known || self.kept.edits != Default::default() || self.kept.authors.len() > 1;
         self.kept.edits.forgotten.extend(sent.iter().filter(|_| may_be_ours));
         may_be_ours && !sent.is_empty()
+    }
+
+    /// After a refusal, in lower case, of how a turn goes without reasoning: writes that the other way. Says whether it did.
+    pub fn respell_reasoning(&mut self, refusal: &str) -> bool {
+        let applies = self.source.dialect == CHAT && refusal.contains("reasoning_content");
+        applies
+            && (1..=self.step()).any(|step| self.lacks_reasoning(step))
+            && self.kept.edits.blanks.insert(self.alias.clone(), misses_reasoning(refusal)).is_none()
     }
 
     /// Leaves the effort as the agent set it. Says whether an edit had set another.

@@ -46,6 +46,8 @@ pub struct Edits {
     pub detours: Vec<Detour>,
     /// Messages go without an effort of their own, which would override the one that an edit sets.
     pub has_one_effort: bool,
+    /// For each Chat model that has said so: whether a turn whose reasoning is left out must have a blank in its place.
+    pub blanks: BTreeMap<String, bool>,
 }
 
 /// An item's step, and its index among that step's items. Reasoning does not count, since agents drop their own.

@@ -96,11 +96,12 @@ impl Draft {
         let texts = entry.items.iter().filter_map(|(place, item)| Some((item, self.replacement(*place, item)?)));
         let texts: Vec<_> = texts.collect();
         let has_reasoning = |entry: &Entry| entry.items.iter().any(|(_, item)| item.kind == Kind::Reasoning);
+        let blank = self.kept.edits.blanks.get(&self.alias).copied();
         let forgets = entry.role == Role::Assistant
             && self.lacks_reasoning(entry.step)
             && match dialect {
                 RESPONSES => self.entries_of(entry.step).iter().any(has_reasoning),
-                _ => has_reasoning(entry),
+                _ => has_reasoning(entry) || blank.is_some(),
             };
         let may_hold_tools = dialect == RESPONSES && entry.items.is_empty() && !hidden.is_empty();
         let unchanged = match &entry.origin {
@@ -132,7 +133,7 @@ impl Draft {
         for (item, (text, drops_media)) in texts.iter().rev() {
             replace(dialect, &mut value, item, text, *drops_media);
         }
-        (!forgets || forget(dialect, &mut value)).then_some(Piece::New(value))
+        (!forgets || forget(dialect, &mut value, blank)).then_some(Piece::New(value))
     }
 
     fn entries_of(&self, step: u32) -> &[Entry] {

@@ -75,7 +75,15 @@ impl<'a> Passage<'a> {
                 self.edit().await?;
                 self.draft.size() < refused
             }
-            Some(Failure::Request) if says(&ABOUT_EFFORT) && !says(&["signature"]) && self.draft.forget_effort() => {
+            Some(Failure::Request) if self.draft.respell_reasoning(&reply.text.to_lowercase()) => {
+                self.finish_request();
+                true
+            }
+            Some(Failure::Request)
+                if says(&ABOUT_EFFORT)
+                    && !says(&["signature", "reasoning_content", "encrypted"])
+                    && self.draft.forget_effort() =>
+            {
                 let model = self.draft.alias();
                 self.scope
                     .notice(format!("[models.{model}] refuses the effort that middleware sets, so calls go without."));

@@ -101,6 +101,12 @@ pub fn provider_tools(body: &Map<String, Value>) -> BTreeSet<String> {
 
 pub fn write_request(request: &Request, Target { config, style, seed }: &Target) -> Value {
     let mut messages = write_messages(request, &config.identity(), style.one_system);
+    // A server that hands out this field may refuse a call of a tool that lacks it.
+    let has_blanks = style.blank_reasoning || messages.iter().any(|message| message["reasoning_content"].is_string());
+    let calling = messages.iter_mut().filter(|message| has_blanks && !message["tool_calls"].is_null());
+    calling
+        .filter(|message| message["reasoning_content"].is_null())
+        .for_each(|it| it["reasoning_content"] = " ".into());
     let is_router = config.provider() == Provider::OpenRouter;
     if let Some(last) = messages.last_mut().filter(|_| is_router && config.name.contains("claude") && request.goes_on())
     {
