@@ -3,6 +3,7 @@
 use super::halt::Halt;
 use super::middleware::Passage;
 use super::scope::Scope;
+use super::watch::Sent;
 use futures::future::join_all;
 use harnest_base::text::seed_of;
 use harnest_gateway::middleware::Source;
@@ -51,20 +52,24 @@ impl Scope {
     ) -> Result<Result<Reply, String>, Halt> {
         let unless_refused = |reply: Reply| if reply.refused { Err(reply.text) } else { Ok(reply) };
         if self.middleware.is_empty() || self.context.models.config(model).is_err() {
-            return Ok(self.send(model, request, seed).await?.and_then(unless_refused));
+            let reply = self.send(model, request, seed).await?;
+            reply.iter().for_each(|reply| self.observe(Sent::Plugin(request), model, reply, false));
+            return Ok(reply.and_then(unless_refused));
         }
         let draft = self.draft(Source::of_plugin(request), model, false);
         let mut passage = Passage::begin(self, draft, (count as u32, 0)).await?;
         for round in 0_u32.. {
             let edited = (!passage.rewritten.is_unchanged()).then(|| passage.rewritten.plugin_request(request));
             let seed = if round == 0 { seed } else { seed_of(&(seed, round)) };
-            let reply = self.send(passage.draft.alias(), edited.as_ref().unwrap_or(request), seed).await?;
+            let sent = edited.as_ref().unwrap_or(request);
+            let reply = self.send(passage.draft.alias(), sent, seed).await?;
             let goes_on = match &reply {
                 Ok(reply) => passage.goes_on(reply, true).await?,
                 Err(_) => false,
             };
             self.record().step.seconds += std::mem::take(&mut passage.seconds);
             if !goes_on {
+                reply.iter().for_each(|reply| self.observe(Sent::Plugin(sent), passage.draft.alias(), reply, false));
                 return Ok(reply.and_then(unless_refused));
             }
             self.seconds_left()?;

@@ -15,6 +15,8 @@ pub struct Caps {
     pub usd: Option<f64>,
     /// Its sandbox has the network.
     pub online: bool,
+    /// Its spec is one that a move proposed, and that the search is still trying.
+    pub is_proposal: bool,
 }
 
 /// Each node's own state, by node id.

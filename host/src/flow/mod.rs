@@ -10,6 +10,7 @@ mod runner;
 mod scope;
 mod script;
 mod trace;
+mod watch;
 mod workspaces;
 
 pub use agent::{ModelMap, http};
@@ -20,4 +21,4 @@ pub use node::{Feeder, Input, Runnable, Sink};
 pub use runner::{Finished, Flow, Stage};
 pub use scope::Scope;
 pub use script::Script;
-pub use trace::{CallTrace, CommandTrace, EditTrace, NodeVerdict, Output, Run, Step};
+pub use trace::{CallTrace, CommandTrace, ConversationTrace, EditTrace, NodeVerdict, Output, Run, Step, ToolTrace};

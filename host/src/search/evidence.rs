@@ -1,11 +1,15 @@
 //! What a move learns of a spec: means over its search trials, and some of its failures.
 
+use super::barred::Barred;
+use super::conversations::Conversations;
 use super::graded::{GradedTrial, trials, varied_failures};
 use super::inputs::Search;
 use super::split::SearchTasks;
 use crate::diagnose::{Category, Diagnosis, Symptom};
-use crate::flow::NodeVerdict;
+use crate::flow::{NodeVerdict, Step};
+use crate::plugin::{Configured, Need, Traits};
 use crate::slice::slice_trial;
+use crate::spec::NodeSpec;
 use crate::trial::ReadySpec;
 use harnest_base::error::Result;
 use harnest_base::text::clip;
@@ -26,7 +30,14 @@ struct NodeEvidence {
     errors: f64,
     failed: f64,
     #[serde(flatten)]
-    traits: crate::plugin::Traits,
+    traits: Traits,
+    /// It ran an agent that makes its own calls.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    wraps_agent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conversation: Option<Conversations>,
+    #[serde(flatten)]
+    barred: Barred,
 }
 
 /// The evidence that no panel is asked for.
@@ -51,12 +62,22 @@ pub(super) fn describe(
     let unit = search.config.unit();
     let share = 1.0 / trials.len().max(1) as f64;
 
-    let blank = |configured: &crate::plugin::Configured| NodeEvidence {
-        traits: configured.traits.clone(),
-        ..NodeEvidence::default()
+    let observed = |(node, configured): (&NodeSpec, &Configured)| {
+        let all = trials.iter().flat_map(|seen| &seen.runs).flat_map(|run| &run.trace);
+        let steps: Vec<&Step> = all.filter(|step| step.id == node.id).collect();
+        let routed = configured.middleware.iter().filter(|it| !it.plugin.needs(Need::Model));
+        let own = configured.traits.models.first().into_iter().chain(routed.flat_map(|it| &it.traits.models));
+        NodeEvidence {
+            traits: configured.traits.clone(),
+            wraps_agent: steps.iter().any(|step| step.agent.is_some()),
+            conversation: Conversations::of(&steps),
+            barred: Barred::new(node, &Vec::from_iter(own.cloned()), &steps, &search.config.models),
+            ..NodeEvidence::default()
+        }
     };
+    let specs = || harness.spec.nodes.iter();
     let mut nodes: BTreeMap<&str, NodeEvidence> =
-        harness.spec.nodes.iter().map(|node| node.id.as_str()).zip(harness.nodes.iter().map(blank)).collect();
+        specs().map(|node| node.id.as_str()).zip(specs().zip(&harness.nodes).map(observed)).collect();
     let mut signals: BTreeMap<String, f64> = BTreeMap::new();
     for GradedTrial { runs, .. } in trials {
         for step in runs.iter().flat_map(|run| &run.trace) {
@@ -75,13 +96,18 @@ pub(super) fn describe(
         let output = runs.last().and_then(|run| run.output()).map_or("", |output| &output.text);
         let (category, cause) = symptom.cause.meaning();
         let judged = diagnoses.get(&task.name).map(|it| &it.finding).filter(|it| it.category != Category::Unknown);
+        let talks = runs.last().into_iter().flat_map(|run| &run.trace).filter_map(|step| step.conversation.as_ref());
+        let mut slice = slice_trial(trial, runs, SLICE_CHARACTERS).text;
+        slice.extend(
+            talks.flat_map(|it| &it.failed_steps).map(|step| format!("\nA step of the agent's failed: {step}")),
+        );
         json!({
             "task": task.name,
             "instruction": clip(&task.instruction(), FAILURE_BYTES),
             "reward": trial.reward,
             "accepted": trial.accepted,
             "output": clip(output, FAILURE_BYTES),
-            "slice": slice_trial(trial, runs, SLICE_CHARACTERS).text,
+            "slice": slice,
             "category": judged.map_or(category, |it| it.category),
             "cause": judged.map_or(cause, |it| &it.root_cause),
             "fix": judged.map_or("", |it| &it.fix),
@@ -97,6 +123,7 @@ pub(super) fn describe(
         "unit": unit,
         "generation": generation,
         "models": search.config.model_names(),
+        "identities": BTreeMap::from_iter(search.config.models.iter().map(|(name, model)| (name, model.identity()))),
         "prices": BTreeMap::from_iter(search.config.models.iter().filter_map(price)),
         "has_check": tasks.tasks().iter().all(|task| task.check.is_some()),
         "trials": trials.len(),

@@ -5,11 +5,11 @@ use super::inputs::compute;
 use super::moves::Challenger;
 use super::outcome::{Fate, Searched};
 use super::population::{BASELINE, Population};
-use crate::spec::Spec;
+use crate::spec::{Settings, Spec};
 use harnest_base::error::Result;
 use harnest_base::text::seed_of;
 use harnest_stats::{Guide, Measured, summarize};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A round has at least this many tasks, and enough that a pass over all of them takes no more than `ROUNDS_A_PASS`.
@@ -19,6 +19,7 @@ const ROUNDS_A_PASS: usize = 64;
 const PROPOSALS: usize = 256;
 /// The guide's work grows with the square of this.
 const MAX_MEASURED: usize = 1_000;
+const MIDDLEWARE: &str = "[middleware]";
 
 pub async fn search(mut population: Population<'_>) -> Result<Searched> {
     let (config, all) = (population.search.config, population.task_count());
@@ -102,19 +103,29 @@ impl Population<'_> {
 fn edits(baseline: &Spec, spec: &Spec) -> Vec<u64> {
     let (old, new) = (parts(baseline), parts(spec));
     let changed = new.iter().filter(|(name, value)| old.get(*name) != Some(value)).map(|part| seed_of(&part));
-    changed.chain(old.keys().filter(|name| name.len() == 1 && !new.contains_key(*name)).map(seed_of)).collect()
+    // Settings go with their plugin, and middleware with its node.
+    let is_plugin = |name: &[&str]| match name {
+        [node, MIDDLEWARE, _] => new.contains_key(&vec![*node]),
+        _ => name.len() == 1,
+    };
+    changed.chain(old.keys().filter(|name| is_plugin(name) && !new.contains_key(*name)).map(seed_of)).collect()
 }
 
-/// Each node, the retry, and each of their settings. A plugin counts by its file's name, so that a project may move.
-fn parts(spec: &Spec) -> BTreeMap<Vec<&str>, serde_json::Value> {
+/// Each node, its middleware, the retry, and each of their settings. A plugin counts by its file's name, so that a
+/// project may move.
+fn parts(spec: &Spec) -> BTreeMap<Vec<&str>, Value> {
     let named = |uses: &str| json!(uses.rsplit('/').next());
     let mut parts = BTreeMap::new();
     for node in &spec.nodes {
         parts.insert(vec![&*node.id], named(&node.uses));
         parts.extend(node.cache.then(|| (vec![&*node.id, "[cache]"], json!(true))));
-        // A placeholder at its first value is one left alone.
-        let set = node.with.iter().filter(|(key, value)| node.tune.get(*key).and_then(|it| it.first()) != Some(value));
-        parts.extend(set.map(|(key, value)| (vec![&*node.id, key], value.clone())));
+        parts.extend(set(&node.with, &node.tune).map(|(key, value)| (vec![&*node.id, key], value)));
+        for entry in &node.middleware {
+            let name = entry.uses.rsplit('/').next().unwrap_or_default();
+            parts.insert(vec![&*node.id, MIDDLEWARE, name], json!(true));
+            let settings = set(&entry.with, &entry.tune);
+            parts.extend(settings.map(|(key, value)| (vec![&*node.id, MIDDLEWARE, name, key], value)));
+        }
     }
     if let Some(retry) = &spec.retry {
         parts.insert(vec!["[retry]"], named(&retry.policy));
@@ -122,4 +133,27 @@ fn parts(spec: &Spec) -> BTreeMap<Vec<&str>, serde_json::Value> {
         parts.extend(retry.with.iter().map(|(key, value)| (vec!["[retry]", key], value.clone())));
     }
     parts
+}
+
+/// A placeholder at its first value is one left alone.
+fn set<'a>(with: &'a Settings, tune: &'a BTreeMap<String, Vec<Value>>) -> impl Iterator<Item = (&'a str, Value)> {
+    let changed = with.iter().filter(|(key, value)| tune.get(*key).and_then(|it| it.first()) != Some(value));
+    changed.map(|(key, value)| (key.as_str(), value.clone()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn middleware_and_each_of_its_settings_is_an_edit_that_specs_share() {
+        let spec = |middleware: Value| -> Spec {
+            serde_json::from_value(json!({ "nodes": [{ "id": "it", "uses": "cli", "middleware": middleware }] }))
+                .unwrap()
+        };
+        let (bare, masked) = (spec(json!([])), spec(json!([{ "uses": "mask" }])));
+        let tuned = edits(&bare, &spec(json!([{ "uses": "clip" }, { "uses": "mask", "with": { "keep": 5 } }])));
+        assert!(tuned.len() == 3 && matches!(edits(&bare, &masked)[..], [only] if tuned.contains(&only)));
+        assert_eq!(edits(&masked, &bare).len(), 1);
+    }
 }

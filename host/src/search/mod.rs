@@ -1,8 +1,10 @@
 //! The search for a better spec, and the held-out test of its finalist.
 
 mod admission;
+mod barred;
 mod budget;
 mod causes;
+mod conversations;
 mod evidence;
 pub mod facts;
 mod forecast;
@@ -13,6 +15,7 @@ mod inputs;
 mod leaks;
 mod ledger;
 mod moves;
+mod old_moves;
 mod outcome;
 mod panel;
 mod population;

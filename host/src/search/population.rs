@@ -110,7 +110,15 @@ impl<'a> Population<'a> {
             let planned = || tasks.iter().flat_map(|&task| entries.iter().map(move |&entry| (entry, task)));
             let request = |(entry, task): (usize, usize)| {
                 let earlier = self.entries[entry].observations.iter().filter(|seen| seen.task == task).count();
-                TrialRequest::new(self.harness(entry), &self.tasks.tasks()[task], Phase::Search, earlier as u32 + 1)
+                TrialRequest {
+                    is_proposal: self.entries[entry].challenger.by_move.is_some(),
+                    ..TrialRequest::new(
+                        self.harness(entry),
+                        &self.tasks.tasks()[task],
+                        Phase::Search,
+                        earlier as u32 + 1,
+                    )
+                }
             };
             let trials = self.search.study.run(label, planned().map(request).collect()).await?;
             pause_if_many_are_missing(&trials)?;

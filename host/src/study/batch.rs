@@ -139,6 +139,7 @@ impl Study {
             start_over_until: request.start_over_until,
             handoff_setup: request.handoff_setup,
             scripts: request.scripts,
+            is_proposal: request.is_proposal,
             ..Plan::new(request.harness, request.task, request.repeat, seed)
         }
     }

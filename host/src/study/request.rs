@@ -22,12 +22,23 @@ pub struct TrialRequest {
     pub handoff_setup: Option<Arc<HandoffSetup>>,
     /// In a replay, the calls that its agents made.
     pub scripts: Vec<Script>,
+    /// The search is trying a spec that a move proposed, so a wrong set-up is scored and stops nothing.
+    pub is_proposal: bool,
 }
 
 impl TrialRequest {
     pub fn new(harness: &Arc<ReadySpec>, task: &Arc<Task>, phase: Phase, repeat: u32) -> Self {
         let (harness, task) = (harness.clone(), task.clone());
-        Self { harness, task, phase, repeat, start_over_until: None, handoff_setup: None, scripts: Vec::new() }
+        Self {
+            harness,
+            task,
+            phase,
+            repeat,
+            start_over_until: None,
+            handoff_setup: None,
+            scripts: Vec::new(),
+            is_proposal: false,
+        }
     }
 
     pub fn key(&self) -> TrialKey {

@@ -15,7 +15,11 @@ const SOLUTION_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What bounds a trial of `task` that may spend `usd`.
 pub fn caps(task: &Task, usd: Option<f64>) -> Caps {
-    Caps { usd, online: task.steps.iter().any(|step| step.container.online && !step.container.portable) }
+    Caps {
+        usd,
+        online: task.steps.iter().any(|step| step.container.online && !step.container.portable),
+        is_proposal: false,
+    }
 }
 
 /// A new sandbox that holds the task's first files, and neither its tests nor its solution. It is ready for the

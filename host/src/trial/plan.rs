@@ -20,6 +20,8 @@ pub struct Plan {
     pub slot: Option<Slot>,
     /// In a replay, the calls that its agents made.
     pub scripts: Vec<Script>,
+    /// The search is trying a spec that a move proposed, so a wrong set-up is scored and stops nothing.
+    pub is_proposal: bool,
 }
 
 impl Plan {
@@ -33,6 +35,7 @@ impl Plan {
             handoff_setup: None,
             slot: None,
             scripts: Vec::new(),
+            is_proposal: false,
         }
     }
 

@@ -50,7 +50,8 @@ impl TrialRunner {
     async fn try_once(&self, plan: &Plan, sink: &dyn Sink, trial: &mut Trial) -> Result<(), Halt> {
         let Self { sandboxes, extractors, references, unit, .. } = self;
         let (task, reward_key) = (&*plan.task, self.reward_key.as_deref());
-        let context = &Context::new(self.models.clone(), plan.seed, *unit, environment::caps(task, self.trial_usd));
+        let caps = crate::flow::Caps { is_proposal: plan.is_proposal, ..environment::caps(task, self.trial_usd) };
+        let context = &Context::new(self.models.clone(), plan.seed, *unit, caps);
         context.begin(&task.name, task.secrets(), task.offers.variables(), &plan.scripts);
         let means = Means { plan, sandboxes, extractors, unit: *unit, sink, context };
 

@@ -5,6 +5,7 @@ use super::state::{Agent, Outcome, State};
 use crate::flow::halt::Halt;
 use crate::flow::middleware::Passage;
 use crate::flow::trace::AgentCall;
+use crate::flow::watch::Sent;
 use harnest_base::text::{clip, printable, seed_of};
 use harnest_gateway::agent::{AgentRequest, Outlet};
 use harnest_gateway::middleware::Source;
@@ -59,7 +60,9 @@ impl Agent<'_> {
         self.state().steps.add_results(&request);
         self.admit(&request, alias)?;
         let answer = match scope.middleware.is_empty() {
-            true => self.send(&request, &request, alias, &outlet).await?,
+            true => self.send(&request, &request, alias, &outlet).await?.inspect(|answer| {
+                scope.observe(Sent::Agent(&request), alias, &answer.reply, request.is_side || mapped.is_some());
+            }),
             false => Box::pin(self.through_middleware(&request, (alias, mapped.is_some()), &outlet)).await?,
         };
         if let Some(Answer { key, reply, .. }) = answer {
@@ -92,6 +95,7 @@ impl Agent<'_> {
             (goes_on, began) = self.off_the_clock(passage.goes_on(&answer.reply, !outlet.has_spoken())).await;
             if !goes_on? {
                 self.state().clock.count_call(began, passage.seconds);
+                scope.observe(Sent::Agent(&edited), passage.draft.alias(), &answer.reply, request.is_side || is_pinned);
                 return Ok(Some(answer));
             }
             outlet.discard();
@@ -212,11 +216,7 @@ impl Agent<'_> {
             request.in_background.then(|| "`background`, whose cost no reply shows; turn it off in the agent".into());
         let objection = request.provider_tools.iter().find_map(objection).or(in_background);
         if let Some(what) = objection.or_else(|| scope.middleware.objection(request)) {
-            return Err(scope.halt(Halt::Fatal(format!(
-                "{}node `{}`: the agent asks for {what}",
-                context.place(),
-                scope.id
-            ))));
+            return Err(scope.wrong_set_up(&format!("the agent asks for {what}")));
         }
         let mut state = self.state();
         state.course.calls += 1;

@@ -55,9 +55,7 @@ impl Scope {
         let halt = self.record().halt.clone();
         halt.map_or(Ok(()), Err)?;
         match blame {
-            Blame::SetUp(why) => {
-                return Err(self.halt(Halt::Fatal(format!("{}node `{}`: {why}", self.context.place(), self.id))));
-            }
+            Blame::SetUp(why) => return Err(self.wrong_set_up(&why)),
             Blame::Outside(why) => return Err(self.halt(Halt::Missing(why))),
             Blame::AgentUnlessSetUp(alias) if !self.context.models.is_sealed() => {
                 let checked = self.context.models.check_set_up(&alias, self.seed()).await;

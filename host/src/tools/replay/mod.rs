@@ -223,6 +223,7 @@ impl Replayer<'_> {
                 requests.push(TrialRequest {
                     start_over_until,
                     scripts,
+                    is_proposal: phase == Phase::Search && candidate.by_move.is_some(),
                     ..TrialRequest::new(&harness, task, phase, stored.trial.repeat)
                 });
             }
