@@ -1,4 +1,4 @@
-//! The nodes and policies that a spec may use, the user's own among them.
+//! The nodes, policies and middleware that a spec may use, the user's own among them.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{Need, Place, Setting};
 
-/// Every node and policy of the study.
+/// Every node, policy and middleware of the study.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Catalog(pub Vec<Entry>);
 
@@ -32,7 +32,7 @@ pub struct Entry {
     pub uses: String,
     /// What it calls itself.
     pub name: String,
-    /// Node or policy.
+    /// Node, policy or middleware.
     pub kind: Kind,
     /// One line on what it does.
     pub summary: String,
@@ -48,6 +48,10 @@ pub struct Entry {
     pub place: Vec<Place>,
     /// For a policy that knows when to stop: its own bound on attempts.
     pub max_attempts: Option<u32>,
+    /// The categories of failure, and the signals, that it helps with.
+    pub cures: Vec<String>,
+    /// For middleware: it is there to save.
+    pub aims_at_cost: bool,
 }
 
 /// A kind of plugin that a spec can name.
@@ -60,6 +64,8 @@ pub enum Kind {
     Node,
     /// A retry policy.
     Policy,
+    /// It edits a node's model calls.
+    Middleware,
     /// Any other.
     #[serde(other)]
     Unknown,

@@ -158,4 +158,6 @@ pub struct Usage {
     pub output: u64,
     /// The part of `output` that went into reasoning.
     pub reasoning: u64,
+    /// The part of `input` that was read from the provider's cache.
+    pub cache_read: u64,
 }

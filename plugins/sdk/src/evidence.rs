@@ -1,8 +1,10 @@
 //! What the search trials of one spec showed. Means are per trial, and no held-out task is among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
+
+use crate::ToolUse;
 
 /// The results of a spec's search trials.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,6 +18,8 @@ pub struct Evidence {
     pub generation: u32,
     /// The models that the config defines.
     pub models: Vec<String>,
+    /// For each of those, its provider and its name there. Two that agree in this are one model.
+    pub identities: BTreeMap<String, String>,
     /// For each model that has a price, the dollars for a million tokens of input plus a million of output.
     pub prices: BTreeMap<String, f64>,
     /// The tasks have visible checks.
@@ -69,6 +73,47 @@ pub struct NodeEvidence {
     pub reads_feedback: bool,
     /// With its settings, it calls these models.
     pub models: Vec<String>,
+    /// It ran an agent that makes its own calls and runs its own commands.
+    pub wraps_agent: bool,
+    /// The models that do not speak that agent's API. A spec that gives the node one is refused.
+    pub barred_models: Vec<String>,
+    /// Likewise, those that its middleware may not choose.
+    pub barred_routes: Vec<String>,
+    /// None if it called no model.
+    pub conversation: Option<ConversationEvidence>,
+}
+
+/// A node's main conversations as the provider got them, with middleware's edits. Each number is the greatest of any
+/// trial, and each flag holds if it did in any.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ConversationEvidence {
+    /// How many replies a request held: 0 for a single question.
+    pub steps: u32,
+    /// Of a request.
+    pub tokens: u64,
+    /// In characters.
+    pub longest_result: usize,
+    /// How many results were those of a failed command.
+    pub failed_results: u32,
+    /// How often in a row the same few steps gave the same results, or 0.
+    pub repeats: u32,
+    /// The refusals of a request as too long that no middleware mended.
+    pub overflows: u32,
+    /// It ended on a reply that middleware takes for "done".
+    pub done: bool,
+    /// The provider caches only up to a mark, and got none.
+    pub unmarked: bool,
+    /// The model reasoned.
+    pub reasons: bool,
+    /// The agent went on from a history that the provider keeps, which most middleware cannot work with.
+    pub stored_history: bool,
+    /// The efforts that a wrapped agent's requests asked for.
+    pub efforts: BTreeSet<String>,
+    /// The tools that were offered, with their calls in all trials.
+    pub tools: BTreeMap<String, ToolUse>,
+    /// The names of the middleware that edited a call, or made one.
+    pub fired: BTreeSet<String>,
 }
 
 /// A trial that fell short.

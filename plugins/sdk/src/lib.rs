@@ -60,14 +60,14 @@ pub use catalog::{Catalog, Entry, Kind};
 pub use chat::{Chat, Message, Reasoning, Reply, Tool, ToolCall, Usage};
 pub use conversation::Conversation;
 pub use edit::Edit;
-pub use evidence::{Evidence, Failure, NodeEvidence, Objective};
+pub use evidence::{ConversationEvidence, Evidence, Failure, NodeEvidence, Objective};
 pub use host::{Executed, Host};
 pub use kinds::{Candidate, Decision, Extractor, Middleware, Move, Next, Node, Policy, Signal};
 pub use node::{Feeder, Input, Output, Task, Trial, Verdict};
-pub use run::{Call, Command, Cost, Run, Step, StepOutput};
+pub use run::{Call, Command, Cost, Run, Step, StepConversation, StepOutput, ToolUse};
 pub use serde_json::{Value, json};
 pub use settings::{Setting, Settings};
-pub use spec::{Edge, Retry, Spec, SpecNode, Workspace};
+pub use spec::{Edge, Retry, Spec, SpecMiddleware, SpecNode, Workspace};
 pub use subject::Subject;
 pub use view::{Cache, HeldCall, HeldReply, Item, ItemKind, OfferedTool, Prices, Spent, View};
 

@@ -54,10 +54,54 @@ pub struct Step {
     pub calls: Vec<Call>,
     /// Its commands.
     pub commands: Vec<Command>,
+    /// None if it called no model.
+    pub conversation: Option<StepConversation>,
     /// The lines that it logged.
     pub log: Vec<String>,
     /// What the host metered.
     pub cost: Cost,
+}
+
+/// A node's main conversation as its provider last got it, with middleware's edits. Sizes are in characters.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct StepConversation {
+    /// How many replies its last request held: 0 for a single question.
+    pub steps: u32,
+    /// Of its longest request.
+    pub tokens: u64,
+    /// The size of the tools, and of all before the first reply.
+    pub opening: usize,
+    /// The size of the rest.
+    pub history: usize,
+    /// The size of its longest result.
+    pub longest_result: usize,
+    /// How many results were those of a failed command.
+    pub failed_results: u32,
+    /// The most times in a row that the same one to three steps gave the same results, or 0.
+    pub repeats: u32,
+    /// What the model asked for in its last three steps, clipped.
+    pub last_steps: Vec<String>,
+    /// Its last reply was one that middleware takes for "done".
+    pub done: bool,
+    /// The tools that it offered.
+    pub tools: BTreeMap<String, ToolUse>,
+    /// The provider caches only up to a mark, and got none.
+    pub unmarked: bool,
+    /// The refusals of a request as too long that no middleware mended.
+    pub overflows: u32,
+    /// The model reasoned.
+    pub reasons: bool,
+}
+
+/// A tool that a model was offered.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolUse {
+    /// Of its declaration, in characters.
+    pub size: usize,
+    /// How often the model called it.
+    pub calls: u32,
 }
 
 /// A node's output, with what it inherited.

@@ -72,6 +72,9 @@ pub struct SpecNode {
     /// Reuses its output on later attempts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cache: bool,
+    /// What edits its model calls, in this order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub middleware: Vec<SpecMiddleware>,
     /// The plugin's digest, and keys newer than this crate.
     #[serde(flatten)]
     rest: Object,
@@ -81,6 +84,41 @@ impl SpecNode {
     /// A node with its plugin's default settings.
     pub fn new(id: &str, uses: &str) -> Self {
         Self { id: id.into(), uses: uses.into(), ..Self::default() }
+    }
+
+    /// Its first middleware that uses this plugin.
+    pub fn middleware(&self, uses: &str) -> Option<&SpecMiddleware> {
+        self.middleware.iter().find(|middleware| middleware.uses == uses)
+    }
+}
+
+/// A use of a middleware plugin, on one node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SpecMiddleware {
+    /// Its plugin, as the catalog names it.
+    pub uses: String,
+    /// The settings that the spec gives.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub with: Object,
+    /// Values that the user wants tried, for settings or placeholders.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tune: BTreeMap<String, Vec<Value>>,
+    /// The plugin's digest, and keys newer than this crate.
+    #[serde(flatten)]
+    rest: Object,
+}
+
+impl SpecMiddleware {
+    /// Middleware with its plugin's default settings.
+    pub fn new(uses: &str) -> Self {
+        Self { uses: uses.into(), ..Self::default() }
+    }
+
+    /// The same with one setting changed.
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.with.insert(key.into(), value.into());
+        self
     }
 }
 

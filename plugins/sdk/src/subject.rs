@@ -1,6 +1,6 @@
 //! What a move works on, and the questions about a node that take more than the spec to answer.
 
-use crate::{Candidate, Catalog, Entry, Evidence, Kind, Need, NodeEvidence, Spec, SpecNode, Value};
+use crate::{Candidate, Catalog, Entry, Evidence, Kind, Need, NodeEvidence, Spec, SpecMiddleware, SpecNode, Value};
 
 /// A spec to improve, with all that is known about it.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,12 @@ impl Subject {
     pub fn setting<'a>(&'a self, node: &'a SpecNode, key: &str) -> Option<&'a Value> {
         let default = || Some(&self.entry(node)?.settings.get(key)?.default);
         node.with.get(key).or_else(default).or_else(|| node.tune.get(key)?.first())
+    }
+
+    /// As [`Self::setting`], for one of a node's middleware.
+    pub fn middleware_setting<'a>(&'a self, middleware: &'a SpecMiddleware, key: &str) -> Option<&'a Value> {
+        let default = || Some(&self.catalog.get(Kind::Middleware, &middleware.uses)?.settings.get(key)?.default);
+        middleware.with.get(key).or_else(default).or_else(|| middleware.tune.get(key)?.first())
     }
 
     /// Whether a node's plugin declares this capability.

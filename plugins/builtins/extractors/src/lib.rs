@@ -1,5 +1,6 @@
 //! The built-in extractors, one in each file.
 
+mod conversation;
 mod failed_commands;
 mod repeated_work;
 mod unused_branches;
@@ -12,7 +13,8 @@ use harnest_plugin::{Run, Step};
 harnest_plugin::export_extractors!(
     repeated_work::RepeatedWork,
     failed_commands::FailedCommands,
-    unused_branches::UnusedBranches
+    unused_branches::UnusedBranches,
+    conversation::Conversation,
 );
 
 /// The steps that worked on the task. A check is meant to repeat and to fail, and a cached node did nothing.

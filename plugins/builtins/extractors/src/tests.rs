@@ -2,6 +2,7 @@
 
 use harnest_plugin::{Extractor, Host, Run, Value, json};
 
+use crate::conversation::Conversation;
 use crate::failed_commands::FailedCommands;
 use crate::repeated_work::RepeatedWork;
 use crate::unused_branches::UnusedBranches;
@@ -60,4 +61,43 @@ fn a_wrapped_agents_calls_count_by_tool_even_if_it_crashed() {
     let output = json!({ "verdict": "failed", "own_verdict": true, "data": { "exit_code": 1 } });
     let run = run(json!([{ "commands": [call("Read"), call("Write"), call("Read")], "output": output }]));
     assert_eq!((values(FailedCommands {}, &run, None), values(RepeatedWork {}, &run, None)[0]), (vec![3.0], 1.0));
+}
+
+/// The signals above 0, for a node with this conversation and two calls.
+fn raised(conversation: Value) -> Value {
+    let calls = json!([{ "usage": { "input": 1000 } }, { "usage": { "input": 3000, "cache_read": 1000 } }]);
+    let run = run(json!([{ "conversation": conversation, "calls": calls }]));
+    let signals = Conversation {}.extract(&Host::default(), &run, None).unwrap();
+    signals.into_iter().filter(|(_, value)| *value > 0.0).collect()
+}
+
+#[test]
+fn a_conversation_raises_only_the_signals_of_its_own_faults() {
+    assert_eq!(raised(json!({ "unmarked": true, "tokens": 90_000 })), json!({}));
+    let tools = json!({ "bash": { "calls": 9 }, "web": { "calls": 0 } });
+    for (conversation, name, value) in [
+        (json!({ "steps": 9, "history": 9000, "longest_result": 8000, "repeats": 2 }), "cached-input", 0.25),
+        (json!({ "steps": 2, "unmarked": true }), "uncached-input", 1.0),
+        (json!({ "steps": 10, "opening": 1000, "history": 3000, "tokens": 800 }), "long-history", 600.0),
+        (json!({ "steps": 2, "longest_result": 9000 }), "long-results", 9000.0),
+        (json!({ "steps": 5, "repeats": 4 }), "loops", 4.0),
+        (json!({ "tools": tools }), "unused-tools", 1.0),
+        (json!({ "steps": 1, "done": true }), "untested-finish", 1.0),
+        (json!({ "overflows": 1 }), "context-overflow", 1.0),
+    ] {
+        assert_eq!(raised(conversation), json!({ "cached-input": 0.25, name: value }));
+    }
+}
+
+#[test]
+fn a_finish_is_tested_if_one_of_the_last_steps_ran_a_test_or_the_work() {
+    let is_untested = |last: &str| {
+        !raised(json!({ "steps": 3, "done": true, "last_steps": [last, "ls"] }))["untested-finish"].is_null()
+    };
+    for tested in [r#"{"command":"cd app\npytest -q"}"#, "cargo test", r#"{"cmd":"./sort.sh in"}"#, "python3 a.py"] {
+        assert!(!is_untested(tested), "{tested}");
+    }
+    for untested in ["sed -i s/a/b/ ./latest.txt", "git checkout main", "echo 1 > out.txt"] {
+        assert!(is_untested(untested), "{untested}");
+    }
 }

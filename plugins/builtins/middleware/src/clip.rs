@@ -13,7 +13,7 @@ settings! {
 }
 
 impl Middleware for Clip {
-    const ABOUT: About = About::new("clip", "Keeps both ends of a long result").cures(&["long_results"]).aims_at_cost();
+    const ABOUT: About = About::new("clip", "Keeps both ends of a long result").cures(&["long-results"]).aims_at_cost();
 
     fn configure(&self) -> Result<Traits> {
         if self.max == 0 { Err("`max` must be at least 1".into()) } else { Ok(Traits::default()) }

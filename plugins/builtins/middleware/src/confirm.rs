@@ -14,7 +14,7 @@ settings! {
 
 impl Middleware for Confirm {
     const ABOUT: About = About::new("confirm", "Answers the first \"done\" with a request to verify the work")
-        .cures(&["untested_finish"]);
+        .cures(&["untested-finish"]);
 
     fn configure(&self) -> Result<Traits> {
         if self.text.trim().is_empty() {

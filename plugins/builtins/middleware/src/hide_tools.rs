@@ -11,7 +11,7 @@ settings! {
 
 impl Middleware for HideTools {
     const ABOUT: About =
-        About::new("hide-tools", "Takes away named tools").cures(&["unused_tools"]).aims_at_cost().requires(&["tools"]);
+        About::new("hide-tools", "Takes away named tools").cures(&["unused-tools"]).aims_at_cost().requires(&["tools"]);
 
     fn configure(&self) -> Result<Traits> {
         if self.tools.is_empty() {

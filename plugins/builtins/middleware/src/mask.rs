@@ -22,7 +22,7 @@ settings! {
 
 impl Middleware for Mask {
     const ABOUT: About = About::new("mask", "Replaces old results with a stub")
-        .cures(&["long_history", "context_overflow"])
+        .cures(&["long-history", "context-overflow"])
         .aims_at_cost();
 
     fn configure(&self) -> Result<Traits> {

@@ -8,7 +8,7 @@ settings! {
 
 impl Middleware for PromptCache {
     const ABOUT: About = About::new("prompt-cache", "Marks the provider's cache where the agent does not")
-        .cures(&["uncached_input"])
+        .cures(&["uncached-input"])
         .aims_at_cost();
 
     fn configure(&self) -> Result<Traits> {

@@ -34,7 +34,7 @@ settings! {
 impl Middleware for Summarize {
     const ABOUT: About = About::new("summarize", "Has a model sum up the old steps of a long conversation")
         .needs(&[Need::Model])
-        .cures(&["long_history", "context_overflow"])
+        .cures(&["long-history", "context-overflow"])
         .aims_at_cost();
 
     fn configure(&self) -> Result<Traits> {

@@ -1,17 +1,21 @@
-//! `add-cache`: stops paying twice, for a node across attempts or for a command within one.
+//! `add-cache`: stops paying twice, for a prompt across calls, a node across attempts or a command within one.
 
-use harnest_plugin::{About, Candidate, Host, Kind, Move, Need, Result, SpecNode, Subject, Value, settings};
+use harnest_plugin::{
+    About, Candidate, Host, Kind, Move, Need, Result, SpecMiddleware, SpecNode, Subject, Value, settings,
+};
 
 use crate::MEMO;
 use crate::add_retry::AddRetry;
+use crate::middleware::{self, PROMPT_CACHE};
 
 settings! {
     pub struct AddCache {}
 }
 
 impl Move for AddCache {
-    const ABOUT: About = About::new("add-cache", "Caches a node across attempts, or reuses repeated commands")
-        .cures(&["repeated-nodes"]);
+    const ABOUT: About =
+        About::new("add-cache", "Marks the prompt cache, caches a node across attempts, or reuses repeated commands")
+            .cures(&["repeated-nodes"]);
 
     fn propose(&self, _: &Host, subject: &Subject, _: &mut Value) -> Result<Vec<Candidate>> {
         // The memo pays only where commands repeat; a cache, in proportion to its node's cost.
@@ -20,15 +24,25 @@ impl Move for AddCache {
         let nodes = &subject.spec.nodes;
         let memos = nodes.iter().filter_map(|node| Some((memo_score, memo(subject, node)?)));
         let caches = nodes.iter().filter_map(|node| Some((subject.observed(node).cost, cache(subject, node)?)));
-        Ok(crate::ranked(memos.chain(caches)))
+        let marks = nodes.iter().filter_map(|node| Some((f64::INFINITY, mark(subject, node)?)));
+        Ok(crate::ranked(marks.chain(memos).chain(caches)))
     }
+}
+
+fn mark(subject: &Subject, node: &SpecNode) -> Option<Candidate> {
+    let reason = format!("Mark the provider's cache for `{}`, which pays in full for each prompt.", node.id);
+    node.middleware(PROMPT_CACHE)
+        .is_none()
+        .then(|| middleware::offer(subject, node, SpecMiddleware::new(PROMPT_CACHE), reason))?
 }
 
 fn memo(subject: &Subject, node: &SpecNode) -> Option<Candidate> {
     subject.catalog.get(Kind::Node, MEMO)?;
     let explores = subject.needs(node, Need::Model) && subject.needs(node, Need::Shell) && !subject.is_merge(node);
     let covered = subject.spec.upstream(&node.id).iter().any(|earlier| earlier.uses == MEMO);
-    (explores && !covered && !subject.observed(node).gives_verdict).then(|| {
+    let observed = subject.observed(node);
+    // A wrapped agent runs its commands itself, out of the memo's reach.
+    (explores && !covered && !observed.gives_verdict && !observed.wraps_agent).then(|| {
         let reason = format!("Reuse the output of commands that `{}` repeats, to shorten its prompts.", node.id);
         subject.edit(reason, |spec| spec.insert_before(&node.id, SpecNode::new(&spec.fresh_id(MEMO), MEMO)))
     })
@@ -57,5 +71,6 @@ fn cacheable(subject: &Subject, node: &SpecNode) -> bool {
     let allowed = !node.cache && !observed.gives_verdict && !observed.reads_feedback && node.uses != MEMO;
     let same_input = !subject.spec.upstream(&node.id).into_iter().any(varies);
     let retry_can_differ = !subject.calls_model(node) || subject.spec.nodes.iter().any(varies);
-    allowed && same_input && retry_can_differ
+    // A wrapped agent works in the workspace, and a call that changed that is never cached.
+    allowed && !observed.wraps_agent && same_input && retry_can_differ
 }

@@ -44,6 +44,9 @@ impl Move for AddCascade {
             });
             (-price, candidate)
         };
-        Ok(crate::ranked(evidence.prices.iter().filter(|(_, price)| *price != own_price).map(cascade)))
+        let is_barred =
+            |model: &String| workers.iter().any(|node| subject.observed(node).barred_models.contains(model));
+        let others = evidence.prices.iter().filter(|(model, price)| *price != own_price && !is_barred(model));
+        Ok(crate::ranked(others.map(cascade)))
     }
 }

@@ -4,7 +4,7 @@ use harnest_plugin::{
     About, Candidate, Entry, Host, Kind, Move, Need, Objective, Place, Result, SpecNode, Subject, Value, json, settings,
 };
 
-use crate::{CHECK, PANEL, SELF_CHECK};
+use crate::{CHECK, CONTEXT, PANEL, SELF_CHECK};
 
 settings! {
     pub struct AddNode {}
@@ -54,13 +54,19 @@ fn promise(subject: &Subject, entry: &Entry) -> f64 {
 fn placements(subject: &Subject, entry: &Entry) -> Vec<Candidate> {
     let node = SpecNode::new(&subject.spec.fresh_id(&entry.name), &entry.uses);
     let reason = |place: &str| format!("Add `{}` {place}: {}.", entry.name, entry.summary.trim_end_matches('.'));
+    // A node that can change neither the workspace nor what a model reads would do nothing.
+    let only_writes = entry.uses == CONTEXT || entry.needs.iter().all(|need| matches!(need, Need::Model | Need::State));
+    let reaches = |next: &&SpecNode| !only_writes || reads_input(subject, next);
+    let firsts = || subject.spec.nodes.iter().filter(|first| subject.spec.feeders(&first.id).is_empty());
     let mut candidates = Vec::new();
     for place in &entry.place {
         match place {
-            Place::Start => candidates.push(subject.edit(reason("at the start"), |spec| spec.prepend(node.clone()))),
+            Place::Start if firsts().any(|first| reaches(&first)) => {
+                candidates.push(subject.edit(reason("at the start"), |spec| spec.prepend(node.clone())))
+            }
             Place::End => candidates.push(subject.edit(reason("at the end"), |spec| spec.append(node.clone()))),
             Place::BeforeModel => {
-                for model in subject.spec.nodes.iter().filter(|node| subject.calls_model(node)) {
+                for model in subject.spec.nodes.iter().filter(|node| subject.calls_model(node)).filter(reaches) {
                     let reason = reason(&format!("before `{}`", model.id));
                     candidates.push(subject.edit(reason, |spec| spec.insert_before(&model.id, node.clone())));
                 }
@@ -69,4 +75,13 @@ fn placements(subject: &Subject, entry: &Entry) -> Vec<Candidate> {
         }
     }
     candidates
+}
+
+/// False for a node with a prompt of the usual kind, where no setting has a place for its input.
+fn reads_input(subject: &Subject, node: &SpecNode) -> bool {
+    const INPUT: &str = "{input}";
+    let has_place = |value: &Value| value.to_string().contains(INPUT);
+    let declared = subject.entry(node).and_then(|entry| entry.settings.get("prompt"));
+    let is_usual = declared.is_some_and(|prompt| has_place(&prompt.default));
+    !is_usual || !node.with.contains_key("prompt") || node.with.values().any(has_place)
 }

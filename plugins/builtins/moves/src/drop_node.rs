@@ -1,11 +1,15 @@
-//! `drop-node`: removes a node, a whole branch or the retry.
+//! `drop-node`: removes a node, a whole branch, a middleware or the retry.
 
-use harnest_plugin::{About, Candidate, Host, Move, Objective, Result, Spec, SpecNode, Subject, Value, settings};
+use harnest_plugin::{
+    About, Candidate, Host, Kind, Move, Objective, Result, Spec, SpecMiddleware, SpecNode, Subject, Value, settings,
+};
 
 use crate::MEMO;
 
 /// A guess, for ordering only, at the share of a model node's cost that comes from a feeder's text.
 const PROMPT_SHARE: f64 = 0.5;
+/// Likewise for a middleware that does not aim at cost.
+const MIDDLEWARE_SHARE: f64 = 0.1;
 
 settings! {
     pub struct DropNode {}
@@ -20,7 +24,7 @@ struct Removal {
 }
 
 impl Move for DropNode {
-    const ABOUT: About = About::new("drop-node", "Removes a node, a branch or the retry");
+    const ABOUT: About = About::new("drop-node", "Removes a node, a branch, a middleware or the retry");
 
     fn propose(&self, _: &Host, subject: &Subject, _: &mut Value) -> Result<Vec<Candidate>> {
         let nodes = &subject.spec.nodes;
@@ -28,6 +32,7 @@ impl Move for DropNode {
         let still_works = |spec: &Spec| !spec.nodes.is_empty() && has_model(spec) == has_model(&subject.spec);
         let removals = (nodes.iter().flat_map(|node| branches(subject, node)))
             .chain(nodes.iter().filter_map(|node| single(subject, node)))
+            .chain(nodes.iter().flat_map(|node| middleware(subject, node)))
             .chain(retry(subject))
             .filter(|removal| still_works(&removal.candidate.spec));
         let for_quality = subject.evidence.objective == Objective::Quality;
@@ -83,6 +88,21 @@ fn branches(subject: &Subject, merge: &SpecNode) -> Vec<Removal> {
         Some(Removal { saving, errors, candidate })
     };
     branches.iter().filter_map(removal).collect()
+}
+
+/// To drop one that never did anything would change no trial.
+fn middleware(subject: &Subject, node: &SpecNode) -> Vec<Removal> {
+    let fired = node.middleware.iter().enumerate().filter(|(_, it)| crate::middleware::has_fired(subject, node, it));
+    let removal = |(index, middleware): (usize, &SpecMiddleware)| {
+        let entry = subject.catalog.get(Kind::Middleware, &middleware.uses);
+        let name = entry.map_or(&middleware.uses, |entry| &entry.name);
+        let candidate = subject.edit(format!("Drop the middleware `{name}` from `{}`.", node.id), |spec| {
+            spec.node_mut(&node.id).map(|node| node.middleware.remove(index));
+        });
+        let share = if entry.is_some_and(|entry| entry.aims_at_cost) { 0.0 } else { MIDDLEWARE_SHARE };
+        Removal { saving: share * subject.observed(node).cost, errors: 0.0, candidate }
+    };
+    fired.map(removal).collect()
 }
 
 fn retry(subject: &Subject) -> Option<Removal> {

@@ -4,10 +4,14 @@ mod add_branch;
 mod add_cache;
 mod add_cascade;
 mod add_merge;
+mod add_middleware;
 mod add_node;
 mod add_retry;
 mod drop_node;
+mod middleware;
+mod models;
 mod reflect;
+mod swap_model;
 mod tune;
 
 #[cfg(test)]
@@ -16,6 +20,7 @@ mod tests;
 use harnest_plugin::{Kind, Subject};
 
 harnest_plugin::export_moves!(
+    add_middleware::AddMiddleware,
     add_retry::AddRetry,
     add_cache::AddCache,
     add_branch::AddBranch,
@@ -24,12 +29,14 @@ harnest_plugin::export_moves!(
     drop_node::DropNode,
     tune::Tune,
     add_cascade::AddCascade,
+    swap_model::SwapModel,
     reflect::Reflect,
 );
 
 // The built-in nodes that moves insert or treat specially. Every other node is known by its description.
 const CHECK: &str = "check";
 const COMBINE: &str = "combine";
+const CONTEXT: &str = "context";
 const MEMO: &str = "reuse-observation";
 const PANEL: &str = "panel";
 const SELF_CHECK: &str = "self-check";

@@ -1,6 +1,10 @@
 //! `tune`: changes one setting to another value that the spec or the plugin lists.
 
-use harnest_plugin::{About, Candidate, Host, Kind, Move, Objective, Result, SpecNode, Subject, Value, settings};
+use harnest_plugin::{
+    About, Candidate, Host, Kind, Move, Objective, Result, SpecMiddleware, SpecNode, Subject, Value, settings,
+};
+
+use crate::middleware;
 
 const MAX_ATTEMPTS: [u32; 3] = [2, 3, 5];
 
@@ -29,6 +33,14 @@ impl Move for Tune {
             for (key, setting) in declared.filter(|(key, _)| !node.tune.contains_key(*key)) {
                 let values = near_first(ordered(subject, &setting.tune), subject.setting(node, key));
                 from_plugins.push((cost, node_setting(subject, node, key, &values)));
+            }
+            for (index, own) in node.middleware.iter().enumerate() {
+                let list =
+                    |key: &str, values: &[Value]| (cost, middleware_setting(subject, (node, index), key, values));
+                from_spec.extend(own.tune.iter().map(|(key, values)| list(key, values)));
+                let declared = subject.catalog.get(Kind::Middleware, &own.uses).into_iter().flat_map(|it| &it.settings);
+                let open = declared.filter(|(key, _)| !own.tune.contains_key(*key));
+                from_plugins.extend(open.map(|(key, setting)| list(key, &ordered(subject, &setting.tune))));
             }
         }
         let still_fails = subject.evidence.objective == Objective::Quality && subject.evidence.accepted < 1.0;
@@ -63,6 +75,27 @@ fn node_setting(subject: &Subject, node: &SpecNode, key: &str, values: &[Value])
     values
         .map(|value| subject.edit(reason(key, &owner, value), |spec| spec.set(&node.id, key, value.clone())))
         .collect()
+}
+
+/// For the node's middleware with this index.
+fn middleware_setting(
+    subject: &Subject,
+    (node, index): (&SpecNode, usize),
+    key: &str,
+    values: &[Value],
+) -> Vec<Candidate> {
+    let own = &node.middleware[index];
+    let name = subject.catalog.get(Kind::Middleware, &own.uses).map_or(&own.uses, |entry| &entry.name);
+    let owner = format!("`{name}` on `{}`", node.id);
+    let tuned = others(values, subject.middleware_setting(own, key)).map(|it| (it, own.clone().with(key, it.clone())));
+    let candidate = |(value, tuned): (&Value, SpecMiddleware)| {
+        subject.edit(reason(key, &owner, value), |spec| {
+            if let Some(node) = spec.node_mut(&node.id) {
+                node.middleware[index] = tuned;
+            }
+        })
+    };
+    tuned.filter(|(_, tuned)| middleware::would_differ(subject, node, (own, tuned), key)).map(candidate).collect()
 }
 
 fn retry_settings(subject: &Subject) -> Vec<Vec<Candidate>> {

@@ -1,6 +1,7 @@
 //! The moves, on small specs. A node's id is its plugin's name, with or without a suffix such as `_a`.
 
 mod edits;
+mod middleware;
 mod models;
 mod validity;
 
