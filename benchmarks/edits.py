@@ -13,7 +13,7 @@ import os
 import sys
 import time
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from provider import Json
@@ -73,6 +73,7 @@ ON_MESSAGES = [
     Edit("none", "", api="messages"),
     Edit("`prompt-cache`", MARKS, api="messages"),
     Edit("`prompt-cache` and `mask`", f"{MARKS}, {MASK}", reads_prices=True, api="messages"),
+    Edit("the same, `keep = 5`, `reasoning = true`", f"{MARKS}, {OFFERED}", reads_prices=True, api="messages"),
 ]
 
 
@@ -187,17 +188,16 @@ class Benchmark:
             rows.append(row)
         return rows
 
-    def own_figures(self) -> list[list[str]]:
-        """The server's figures over the ledger's, for each pass."""
-        rows = [["API", "edit", "spent", "estimate of the unedited bill", "the same, by run: least", "most"]]
-        for plain, *edits in (ON_CHAT, ON_MESSAGES):
-            for edit in edits:
-                outcomes, unedited = self.outcomes(edit, USUAL), self.outcomes(plain, USUAL)
-                by_run = [own.estimate / USUAL.cost(true.bill) for own, true in zip(outcomes, unedited, strict=True)]
-                spent = sum(each.spent for each in outcomes) / self.cost(edit, USUAL)
-                estimate = sum(each.estimate for each in outcomes) / self.cost(plain, USUAL)
-                ratios = (f"{ratio:.3f}" for ratio in (spent, estimate, min(by_run), max(by_run)))
-                rows.append([edit.api.title(), edit.title, *ratios])
+    def own_figures(self, edits: list[Edit]) -> list[list[str]]:
+        """The server's figures over the ledger's, at the usual prices."""
+        plain, rows = edits[0], []
+        for edit in edits[1:]:
+            outcomes, unedited = self.outcomes(edit, USUAL), self.outcomes(plain, USUAL)
+            by_run = [own.estimate / USUAL.cost(true.bill) for own, true in zip(outcomes, unedited, strict=True)]
+            spent = sum(each.spent for each in outcomes) / self.cost(edit, USUAL)
+            estimate = sum(each.estimate for each in outcomes) / self.cost(plain, USUAL)
+            spread = f"{min(by_run):.3f} to {max(by_run):.3f}"
+            rows.append([edit.api.title(), edit.title, f"{spent:.3f}", f"{estimate:.3f}", spread])
         return rows
 
 
@@ -209,14 +209,17 @@ def growth(before: Json, after: Json, name: str) -> float:
 def main(harnest: str, data: str, out: str) -> None:
     folder = Path(out) / hashlib.sha256(Path(harnest).read_bytes()).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
-    benchmark = Benchmark(os.path.abspath(harnest), read_runs(Path(data)), folder)
-    runs, tokens = benchmark.runs, benchmark.prompt_tokens(ON_CHAT[0])
+    runs = read_runs(Path(data))
+    chat = Benchmark(os.path.abspath(harnest), runs, folder)
+    messages = replace(chat, runs=[run for run in runs if run.repeat == 0])
+    tokens, calls = chat.prompt_tokens(ON_CHAT[0]), sum(len(run.steps) for run in runs)
     share = tokens / sum(run.recorded_prompt_tokens for run in runs)
-    calls = sum(len(run.steps) for run in runs)
     print(f"{len(runs)} runs, {calls:,} calls, {tokens:,} prompt tokens: {share:.3f} of those recorded.\n")
-    print_table(benchmark.bills(ON_CHAT, PRICE_LISTS))
-    print_table(benchmark.bills(ON_MESSAGES, (USUAL,)))
-    print_table(benchmark.own_figures())
+    print_table(chat.bills(ON_CHAT, PRICE_LISTS))
+    print(f"On Messages, the first {len(messages.runs)} runs, one of each task:\n")
+    print_table(messages.bills(ON_MESSAGES, (USUAL,)))
+    head = ["API", "edit", "spent", "estimate of the unedited bill", "the same, run by run"]
+    print_table([head, *chat.own_figures(ON_CHAT), *messages.own_figures(ON_MESSAGES)])
 
 
 if __name__ == "__main__":
