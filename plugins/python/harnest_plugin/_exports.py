@@ -1,6 +1,7 @@
 """The module that componentize-py wraps: it serves the plugins of `plugin.py` through the WIT's exports."""
 
 import functools
+import gc
 import importlib
 import io
 import json
@@ -14,7 +15,7 @@ from wit_world import exports
 from wit_world.imports import types
 
 from ._imports import RealHost
-from .decode import decode
+from .decode import decode, hints_of
 from .edit import Edit
 from .evidence import Entry, Evidence, Subject
 from .host import PluginError
@@ -39,6 +40,9 @@ _PLUGINS: list[type[Plugin]] = [
 ]
 # Made now, so that a mistake in a declaration fails the build.
 _DESCRIPTION = json.dumps([plugin.describe() for plugin in _PLUGINS])
+# The build keeps its memory, so no call has to work these out.
+for _class in _PLUGINS:
+    hints_of(_class)
 
 # A plugin that is stopped at a limit gets no chance to flush.
 for _stream in sys.stdout, sys.stderr:
@@ -170,3 +174,8 @@ class MiddlewareApi:
         if not isinstance(answer, str | None):
             raise PluginError(f"`after_reply` must return a str or None, not {type(answer).__name__}")
         return exports.middleware_api.Answered(answer, json.dumps(kept))
+
+
+# Each instance shares the build's memory until it writes to it, and a collection would write to every object there.
+gc.collect()
+gc.freeze()

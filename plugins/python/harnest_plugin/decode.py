@@ -1,5 +1,6 @@
 """Turns parsed JSON into dataclasses, and checks it against their type hints."""
 
+import functools
 import json
 from dataclasses import fields, is_dataclass
 from types import UnionType
@@ -8,6 +9,11 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get
 from .host import PluginError
 
 T = TypeVar("T")
+
+
+@functools.cache
+def hints_of(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls)
 
 
 def decode(cls: type[T], value: Any) -> T:
@@ -27,7 +33,7 @@ def _decode(hint: Any, value: Any, key: str) -> Any:
         if value in args:
             return value
     elif isinstance(hint, type) and is_dataclass(hint) and isinstance(value, dict):
-        hints = get_type_hints(hint)
+        hints = hints_of(hint)
         given = (field.name for field in fields(hint) if field.name in value)
         return hint(**{name: _decode(hints[name], value[name], name) for name in given})
     elif origin is list and isinstance(value, list):
