@@ -30,8 +30,10 @@ git ls-files -z --cached --others --exclude-standard '*.py' | xargs -0 ruff chec
 rustfmt --edition 2024 --check host/templates/rust/*/src/lib.rs plugins/examples/*/src/lib.rs
 
 step "types and unit tests"
-componentize-py --quiet --wit-path wit --world node --world extractor --world move --world policy bindings "$scratch/bindings"
-export MYPYPATH=$root/plugins/python:$scratch/bindings MYPY_CACHE_DIR=$scratch/mypy PYTEST_ADDOPTS="-q -p no:cacheprovider"
+componentize-py --quiet --wit-path wit --world node --world extractor --world move --world policy --world middleware \
+    bindings "$scratch/bindings"
+export MYPYPATH=$root/plugins/python:$root/benchmarks:$scratch/bindings MYPY_CACHE_DIR=$scratch/mypy
+export PYTEST_ADDOPTS="-q -p no:cacheprovider"
 mypy plugins/python plugins/checks
 PYTHONPATH=plugins/python pytest plugins/python
 # Each of these is a module named `plugin`, so they cannot share a run.
@@ -41,5 +43,5 @@ for plugin in host/templates/python/*/plugin.py plugins/examples/*/plugin.py; do
 done
 
 step "the manual, the templates and the examples"
-pytest --basetemp "$scratch/projects" --durations 8 plugins/checks "$@"
+pytest -o "pythonpath=$root/benchmarks" --basetemp "$scratch/projects" --durations 8 plugins/checks "$@"
 step "done"

@@ -1,4 +1,4 @@
-"""What the checks share: one Python component, since each takes long to build and compile, and a scripted model."""
+"""What the checks share: a scripted model, and one component each in Python and JavaScript, where a build is slow."""
 
 import json
 import re
@@ -10,29 +10,50 @@ from pathlib import Path
 
 import pytest
 
-from projects import EXAMPLES, KINDS, harnest, run
+from projects import EXAMPLES, TEMPLATES, harnest, run
 
 ADVICE = "Close every bracket."
+HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="session")
 def python_component(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The template of each kind, named `new-KIND`, both Python examples, and the probe."""
-    folder = tmp_path_factory.mktemp("python")
-    made = harnest(folder, "plugin", "new", "mine", "--lang", "python", "--kind", "node")
-    sources = [*EXAMPLES.glob("*/plugin.py"), Path(__file__).with_name("probe.py")]
-    for kind in KINDS:
-        harnest(folder, "plugin", "new", f"new-{kind}", "--lang", "python", "--kind", kind)
-        sources.append(folder / f"new-{kind}/plugin.py")
-    for number, source in enumerate(sources):
-        shutil.copy(source, folder / f"mine/part{number}.py")
-    (folder / "mine/plugin.py").write_text("".join(f"from part{number} import *\n" for number in range(len(sources))))
-    script = folder / "mine/build.sh"
+    """The template of each kind, both Python examples, and the probes."""
+    project = tmp_path_factory.mktemp("python") / "mine"
+    parts = gather(project, "python", [*EXAMPLES.glob("*/plugin.py"), HERE / "probe.py"])
+    (project / "plugin.py").write_text("".join(f"from {part} import *\n" for part in parts))
+    run(project, "sh", "build.sh")
+    return project / "mine.wasm"
+
+
+@pytest.fixture(scope="session")
+def js_component(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The template of each kind, and the probe."""
+    project = tmp_path_factory.mktemp("js") / "mine"
+    parts = gather(project, "js", [HERE / "probe.js"])
+    shutil.copy(HERE / "join.js", project)
+    lines = ['import { join } from "./join.js";', *(f'import * as {part} from "./{part}.js";' for part in parts)]
+    exports = ", ".join(f"{kind}Api" for kind in TEMPLATES)
+    lines.append(f"export const {{ about, {exports} }} = join({', '.join(parts)});")
+    (project / "plugin.js").write_text("\n".join(lines))
+    run(project, "sh", "build.sh")
+    return project / "mine.wasm"
+
+
+def gather(project: Path, lang: str, others: list[Path]) -> list[str]:
+    """Makes a project for all kinds, with `others` and each template as a module. Gives the modules' names."""
+    folder, suffix = project.parent, others[0].suffix
+    harnest(folder, "plugin", "new", project.name, "--lang", lang, "--kind", "node")
+    script = project / "build.sh"
     script.write_text(script.read_text().replace("--world node", "--world all"))
-    includes = " ".join(f"include {kind};" for kind in KINDS)
-    (folder / "mine/wit/all.wit").write_text(f"world all {{ {includes} }}")
-    run(folder, "sh", "-c", made["build"])
-    return folder / str(made["component"])
+    includes = " ".join(f"include {kind};" for kind in TEMPLATES)
+    (project / "wit/all.wit").write_text(f"world all {{ {includes} }}")
+    for kind, name in TEMPLATES.items():
+        harnest(folder, "plugin", "new", name, "--lang", lang, "--kind", kind)
+    sources = [*others, *(folder / name / f"plugin{suffix}" for name in TEMPLATES.values())]
+    for number, source in enumerate(sources):
+        shutil.copy(source, project / f"part{number}{suffix}")
+    return [f"part{number}" for number in range(len(sources))]
 
 
 class Model(BaseHTTPRequestHandler):

@@ -1,11 +1,11 @@
-"""A node that does what the manual says a Python plugin can and cannot do."""
+"""A node and a middleware that do what the manual says a Python plugin can and cannot do."""
 
 import random
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from harnest_plugin import About, Host, Input, Node, Output, PluginError
+from harnest_plugin import About, Edit, HeldReply, Host, Input, Middleware, Node, Output, PluginError, View
 
 
 @dataclass
@@ -35,3 +35,21 @@ class Probe(Node):
                     earlier = "nothing"
                 host.write("seen.txt", str(host.recall("seen")).encode())
                 return Output(earlier, "failed", 0.5, data={"attempt": given.trial.attempt})
+
+
+@dataclass
+class Doubt(Middleware):
+    about = About("doubt", "Counts failed results, and answers the first done")
+
+    forgets_its_edits: bool = False
+
+    def before_call(self, host: Host, view: View, state: dict[str, Any]) -> Any:
+        state["failed"] = state.get("failed", 0) + (view.step > 0 and view.items[-1].failed)
+        return None if self.forgets_its_edits else [Edit.hide_tool(view.tools[-1].name)] * (view.step == 0)
+
+    def after_reply(self, host: Host, view: View, reply: HeldReply, state: dict[str, Any]) -> str | None:
+        state["calls"] = state.get("calls", 0) + len(reply.calls)
+        if reply.done and not state.get("asked"):
+            state["asked"] = True
+            return f"{state['failed']} of {state['calls']} failed. {reply.text}?"
+        return None

@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "plugins/examples"
-KINDS = ["node", "extractor", "move", "policy"]
+#: The name that each kind's template gets here. The middleware has the name under which the manual shows it.
+TEMPLATES = {kind: f"new-{kind}" for kind in ("node", "extractor", "move", "policy")} | {"middleware": "quiet"}
 
 
 def run(folder: Path, *command: str | Path, env: dict[str, str] | None = None) -> str:
@@ -21,6 +24,19 @@ def run(folder: Path, *command: str | Path, env: dict[str, str] | None = None) -
 
 def harnest(folder: Path, *arguments: str | Path) -> Any:
     return json.loads(run(folder, "harnest", *arguments, "--json"))
+
+
+@contextmanager
+def served(folder: Path, spec: str) -> Iterator[dict[str, str]]:
+    """Runs `harnest serve`, and gives the variables that lead OpenAI's client to it."""
+    command = ["harnest", "serve", spec, "--state", "state", "--json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout
+            address = json.loads(server.stdout.readline())
+            yield {"OPENAI_BASE_URL": f"{address['url']}/v1", "OPENAI_API_KEY": address["key"]}
+        finally:
+            server.terminate()
 
 
 def manual(language: str) -> list[str]:

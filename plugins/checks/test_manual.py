@@ -18,7 +18,7 @@ def test_its_steps_lead_to_a_trial_of_a_new_node(tmp_path: Path) -> None:
 def test_its_study_of_a_python_node_and_move_runs_to_a_verdict(
     tmp_path: Path, python_component: Path, model_config: str
 ) -> None:
-    spec, config = manual("toml")
+    _, spec, config = manual("toml")
     shutil.copy(python_component, tmp_path / "mine.wasm")
     (tmp_path / "harness.toml").write_text(spec)
     (tmp_path / "harnest.toml").write_text(f"harness = 'harness.toml'\ntasks = 'tasks'\n{model_config}{config}")
