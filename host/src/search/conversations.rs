@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Default, Serialize)]
 pub(super) struct Conversations {
     steps: u32,
+    commands: usize,
     tokens: u64,
     longest_result: usize,
     failed_results: u32,
@@ -32,6 +33,7 @@ impl Conversations {
         for (step, seen) in steps.iter().filter_map(|step| Some((step, step.conversation.as_ref()?))) {
             let all = all.get_or_insert_default();
             all.add(seen);
+            all.commands = all.commands.max(step.commands.len());
             let askers = step.calls.iter().filter_map(|call| Some(&call.aside.as_ref()?.middleware));
             all.fired.extend(step.edits.iter().map(|edit| &edit.middleware).chain(askers).cloned());
         }

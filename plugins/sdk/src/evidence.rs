@@ -90,6 +90,8 @@ pub struct NodeEvidence {
 pub struct ConversationEvidence {
     /// How many replies a request held: 0 for a single question.
     pub steps: u32,
+    /// How many commands the node ran.
+    pub commands: u32,
     /// Of a request.
     pub tokens: u64,
     /// In characters.

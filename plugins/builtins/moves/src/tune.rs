@@ -31,7 +31,8 @@ impl Move for Tune {
             // Where the spec lists values for a setting, they replace the plugin's.
             let declared = subject.entry(node).into_iter().flat_map(|entry| &entry.settings);
             for (key, setting) in declared.filter(|(key, _)| !node.tune.contains_key(*key)) {
-                let values = near_first(ordered(subject, &setting.tune), subject.setting(node, key));
+                let mut values = near_first(ordered(subject, &setting.tune), subject.setting(node, key));
+                values.retain(|value| !is_idle_cap(subject, node, key, value));
                 from_plugins.push((cost, node_setting(subject, node, key, &values)));
             }
             for (index, own) in node.middleware.iter().enumerate() {
@@ -67,6 +68,15 @@ fn near_first(values: Vec<Value>, current: Option<&Value>) -> Vec<Value> {
         _ => false,
     };
     crate::ranked(values.into_iter().map(|value| (-f64::from(is_far(&value)), value)))
+}
+
+/// One cap on the built-in agent's steps that no trial came to, in place of another.
+fn is_idle_cap(subject: &Subject, node: &SpecNode, key: &str, value: &Value) -> bool {
+    let Some(seen) = subject.observed(node).conversation else { return false };
+    let is_beyond = |cap: &Value| cap.as_u64().is_some_and(|cap| cap > u64::from(seen.commands.max(seen.steps + 1)));
+    (node.uses.as_str(), key) == ("agent", "max_steps")
+        && is_beyond(value)
+        && subject.setting(node, key).is_some_and(is_beyond)
 }
 
 fn node_setting(subject: &Subject, node: &SpecNode, key: &str, values: &[Value]) -> Vec<Candidate> {

@@ -158,3 +158,15 @@ fn tune_tries_the_numbers_near_the_current_one_first() {
         assert_eq!(settings(&propose::<Tune>(&subject), "agent"), json!(expected.map(|it| json!({ "steps": it }))));
     }
 }
+
+#[test]
+fn tune_tries_no_cap_on_steps_that_the_trials_never_came_to() {
+    let mut subject = subject(&["agent"]);
+    let agent = subject.catalog.0.iter_mut().find(|entry| entry.uses == "agent").unwrap();
+    agent.settings = serde_json::from_value(json!({ "max_steps": { "default": 500, "tune": [8, 150] } })).unwrap();
+    let seen = serde_json::from_value(json!({ "steps": 20, "commands": 20 })).unwrap();
+    subject.evidence.nodes.get_mut("agent").unwrap().conversation = Some(seen);
+    assert_eq!(settings(&propose::<Tune>(&subject), "agent"), json!([{ "max_steps": 8 }]));
+    subject.spec.set("agent", "max_steps", 20);
+    assert_eq!(propose::<Tune>(&subject).len(), 2);
+}
