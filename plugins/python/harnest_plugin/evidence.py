@@ -17,6 +17,8 @@ class ConversationEvidence:
     """
 
     steps: int = 0
+    commands: int = 0
+    """How many commands the node ran, or tools its agent called."""
     tokens: int = 0
     longest_result: int = 0
     failed_results: int = 0
