@@ -4,6 +4,7 @@ use super::files::{FACTS, TASKS};
 use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines, first_method};
 use super::plugins::Plugins;
 use super::{quotes, tasks, trials};
+use crate::plugin::component_file;
 use crate::report::{self, BEST_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
 use crate::search::{self, Ledger, Outcome};
 use crate::study::{CONFIG_FILE, Config, Db, Identity, facts};
@@ -161,7 +162,12 @@ fn write_project(
     plugins: &Plugins,
 ) -> Result<()> {
     let write_spec = |file: String, id: &str| {
-        report::write_spec(&dir.join(&file), outcome, id, "As the study ran it").map(|()| file.into())
+        // A spec names its components from its own folder.
+        let mut spec = report::spec_of(outcome, id)?.spec.clone();
+        let own = spec.plugins_mut().filter(|uses| component_file(uses).is_some());
+        own.for_each(|uses| uses.insert_str(0, &"../".repeat(file.matches('/').count())));
+        report::write_spec(&dir.join(&file), outcome, &spec, &format!("As the study ran it ({id})"))
+            .map(|()| file.into())
     };
     config.harness = Some(write_spec("harness.toml".into(), &outcome.search.baseline)?);
     let given: Vec<(String, IgnoredAny)> = identity.part("search.candidates").unwrap_or_default();

@@ -179,6 +179,11 @@ impl Scope {
         }
     }
 
+    /// `text` as a plugin may read it.
+    pub fn without_secrets(&self, text: String) -> String {
+        self.context.memory().secrets.hide(text)
+    }
+
     pub fn configured_models(&self) -> Vec<String> {
         self.context.models.aliases()
     }

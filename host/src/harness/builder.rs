@@ -6,7 +6,7 @@ use super::session::{Extractor, Parts, Sink};
 use crate::events::Listener;
 use crate::flow::{Flow, Run, Stage};
 use crate::plugin::Registry;
-use crate::spec::{Graph, NodeSpec, Retry, Settings, Spec};
+use crate::spec::{Graph, MiddlewareSpec, NodeSpec, Retry, Settings, Spec};
 use crate::study::{Config, Db, load_extractors, open_models};
 use crate::task::Task;
 use crate::trial::{configure_node, configure_retry, stage};
@@ -30,17 +30,24 @@ pub struct Plugin {
     uses: String,
     with: Settings,
     cache: bool,
+    middleware: Vec<MiddlewareSpec>,
 }
 
 impl Plugin {
     /// `uses` is as in a spec: a built-in's name, such as `shell`, or a component's path, such as `./mine.wasm#name`.
     pub fn new(uses: impl Into<String>) -> Self {
-        Self { uses: uses.into(), with: Settings::new(), cache: false }
+        Self { uses: uses.into(), with: Settings::new(), cache: false, middleware: Vec::new() }
     }
 
     /// Sets one of its settings. `harnest plugin list` shows them all.
     pub fn with(mut self, setting: impl Into<String>, value: impl Into<Value>) -> Self {
         self.with.insert(setting.into(), value.into());
+        self
+    }
+
+    /// Has `middleware` edit its model calls, after any that it has, as in `.through(Plugin::new("mask").with("keep", 5))`.
+    pub fn through(mut self, Self { uses, with, .. }: Self) -> Self {
+        self.middleware.push(MiddlewareSpec { uses, with, digest: None, tune: Default::default() });
         self
     }
 
@@ -77,8 +84,8 @@ impl Harness {
 
 impl Builder {
     /// Adds a plugin's node. With no [`edges`](Self::edges), the nodes form a line in the order that they were added.
-    pub fn plugin(mut self, id: &str, Plugin { uses, with, cache }: Plugin) -> Self {
-        self.nodes.push((NodeSpec { with, cache, ..NodeSpec::new(id, &uses) }, None));
+    pub fn plugin(mut self, id: &str, Plugin { uses, with, cache, middleware }: Plugin) -> Self {
+        self.nodes.push((NodeSpec { with, cache, middleware, ..NodeSpec::new(id, &uses) }, None));
         self
     }
 

@@ -20,9 +20,11 @@ impl log::Host for State {
 
 impl conversation::Host for State {
     async fn text(&mut self, item: u32) -> Result<String> {
-        let Some(view) = self.view() else { bail!("it asked for an item's text, and has no view at this point") };
+        let Some((view, scope)) = self.view() else {
+            bail!("it asked for an item's text, and has no view at this point")
+        };
         match view.items.get(item as usize) {
-            Some(item) => Ok(item.text.to_string()),
+            Some(item) => Ok(scope.without_secrets(item.text.to_string())),
             None => {
                 bail!("it asked for the text of item {item}, and the view has {} (they count from 0)", view.items.len())
             }

@@ -47,7 +47,7 @@ impl Middleware for Configured {
         scope: &Arc<Scope>,
     ) -> Result<(Option<String>, String), String> {
         let (name, settings, limits) = (self.plugin.name(), to_json(&self.settings), &self.plugin.component.limits);
-        let (shown, reply, state) = (to_json(view), to_json(reply), state.to_owned());
+        let (shown, reply, state) = (to_json(view), scope.without_secrets(to_json(reply)), state.to_owned());
         let call = |store, api: middleware_api::Guest| async move {
             let given = api.call_after_reply(store, name, &settings, &shown, &reply, &state).await?;
             Ok(given.and_then(|given| Ok((given.answer, kept(given.state, limits)?))))

@@ -84,8 +84,9 @@ impl State {
         self.grant.as_ref().map(|grant| grant.model_map.clone()).unwrap_or_default()
     }
 
-    pub fn view(&self) -> Option<&View> {
-        self.grant.as_ref()?.view.as_deref()
+    /// The view, and the scope that knows which of its words are secret.
+    pub fn view(&self) -> Option<(&View, &Scope)> {
+        self.grant.as_ref().and_then(|grant| Some((grant.view.as_deref()?, &*grant.scope)))
     }
 
     /// The way to `need`, if the plugin declared it.

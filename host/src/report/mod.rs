@@ -24,6 +24,7 @@ pub use uses::measured_models;
 pub use words::{OPEN_METER, calls_sentence, figure, held_out, phi_text, quality_text, verdict_sentence};
 
 use crate::search::{Candidate, Outcome};
+use crate::spec::Spec;
 use crate::study::Db;
 use harnest_base::error::{Error, Result};
 use harnest_base::files::{write_whole, write_whole_with};
@@ -61,11 +62,12 @@ pub fn write_texts(dir: &Path, outcome: &Outcome) -> Result<()> {
     } else {
         "The baseline, since no challenger was accepted"
     };
-    write_spec(&dir.join(BEST_FILE), outcome, &outcome.best, comment)?;
+    let write = |file: &str, id: &str, comment: &str| {
+        write_spec(&dir.join(file), outcome, &spec_of(outcome, id)?.spec, &format!("{comment} ({id})"))
+    };
+    write(BEST_FILE, &outcome.best, comment)?;
     match &outcome.search.finalist {
-        Some(finalist) if !accepted => {
-            write_spec(&dir.join(FINALIST_FILE), outcome, finalist, "The finalist, which the gate did not accept")?
-        }
+        Some(finalist) if !accepted => write(FINALIST_FILE, finalist, "The finalist, which the gate did not accept")?,
         // A resume can turn an invalid verdict into an acceptance.
         _ => drop(std::fs::remove_file(dir.join(FINALIST_FILE))),
     }
@@ -76,12 +78,11 @@ pub fn write_texts(dir: &Path, outcome: &Outcome) -> Result<()> {
     })
 }
 
-pub fn write_spec(path: &Path, outcome: &Outcome, id: &str, comment: &str) -> Result<()> {
-    let spec = &spec_of(outcome, id)?.spec;
+pub fn write_spec(path: &Path, outcome: &Outcome, spec: &Spec, comment: &str) -> Result<()> {
     let (measured, toml) = (uses::measured_lines(outcome, spec), spec.to_toml().map_err(Error::Failed)?);
-    write_whole(path, format!("# {comment} ({id})\n{measured}{toml}"))
+    write_whole(path, format!("# {comment}\n{measured}{toml}"))
 }
 
-fn spec_of<'a>(outcome: &'a Outcome, id: &str) -> Result<&'a Candidate> {
+pub fn spec_of<'a>(outcome: &'a Outcome, id: &str) -> Result<&'a Candidate> {
     outcome.candidate(id).ok_or_else(|| Error::Failed(format!("the study has no spec {id}")))
 }

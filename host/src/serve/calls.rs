@@ -6,6 +6,7 @@ use super::tally::Served;
 use crate::events::Listener;
 use crate::flow::http::{Asked, error, model_list, token_count};
 use crate::flow::{Caps, Chain, Context, Passage, Scope};
+use harnest_base::secrets::Secrets;
 use harnest_gateway::agent::{AgentRequest, KeptThoughts, Outlet};
 use harnest_gateway::middleware::{Draft, Source};
 use harnest_gateway::{Answer, History, Key, ModelError, Spent};
@@ -22,6 +23,8 @@ pub struct Calls {
     pub store: Arc<Store>,
     /// Tells this spec's edits from those of an earlier one in the store.
     pub root: Key,
+    /// An agent may print its environment, and no plugin is to read a key there.
+    pub keys: Secrets,
     pub listener: Listener,
     pub thoughts: KeptThoughts,
     pub served: Mutex<Served>,
@@ -65,6 +68,7 @@ impl Calls {
         }
         let way = self.names.find(&request.model).map_err(ModelError::Refused)?;
         let context = Context::new(way.models.clone(), rand::random(), Unit::Tokens, Caps::default());
+        context.begin("", self.keys.clone(), Vec::new(), &[]);
         let scope = Scope::new(&context, "", 1).with_middleware(self.middleware.clone());
         let unpriced_calls = u64::from(!way.target.models[&way.target.alias].has_price());
         let (request, mut served) = (Arc::new(request), Served { calls: 1, unpriced_calls, ..Served::default() });

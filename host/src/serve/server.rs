@@ -11,9 +11,10 @@ use crate::project::{Options, within};
 use crate::study::{Config, load_harness};
 use crate::trial::ReadySpec;
 use harnest_base::error::{Error, Result};
+use harnest_base::secrets::Secrets;
 use harnest_base::text::digest;
-use harnest_gateway::Key;
 use harnest_gateway::agent::Outlet;
+use harnest_gateway::{Key, key_variables};
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -83,12 +84,7 @@ impl Server {
         let dir = serving.state.clone().map_or_else(|| usual_state(file), Ok)?;
         let store = Arc::new(Store::open(&dir, state_mb << 20, listener.clone())?);
         let key = store.set_once("key", &format!("harnest-{}", hex::encode(rand::random::<[u8; 24]>())))?;
-        let mut variables = config.models.values().filter_map(|model| model.key_variable());
-        if let Some(name) = variables.find(|name| std::env::var(name).is_ok_and(|value| value == key)) {
-            return Err(Error::Input(format!(
-                "{name} holds this server's own key, and not the provider's; start it in a shell without the variables that it prints"
-            )));
-        }
+        let keys = keys(&config, &key)?;
         let names = Names::new(config.models.clone(), alias, node.traits.model_map.clone(), listener.clone())?;
         for alias in harness.models() {
             names.main().models.check_reachable(alias).await?;
@@ -110,6 +106,7 @@ impl Server {
             thoughts: Default::default(),
             served: Default::default(),
             noted: Default::default(),
+            keys,
             names,
             store,
             listener,
@@ -205,6 +202,23 @@ fn only_node<'a>(
         )),
         None => Ok((node, alias)),
     }
+}
+
+/// The providers' keys and the server's `own`.
+fn keys(config: &Config, own: &str) -> Result<Secrets> {
+    let set = |name: String| Some((std::env::var(&name).ok()?, name));
+    let (mut values, mut names): (Vec<_>, Vec<_>) =
+        key_variables(config.models.values()).into_iter().filter_map(set).unzip();
+    let mut used = config.models.values().filter_map(|model| model.key_variable());
+    if let Some(name) = used.find(|name| std::env::var(name).is_ok_and(|value| value == own)) {
+        return Err(Error::Input(format!(
+            "{name} holds this server's own key, and not the provider's; start it in a shell without the variables that \
+             it prints"
+        )));
+    }
+    values.push(own.into());
+    names.push("API_KEY".into());
+    Ok(Secrets::new(names.iter().zip(&values)))
 }
 
 fn usual_state(spec: &Path) -> Result<PathBuf> {

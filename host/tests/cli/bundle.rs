@@ -88,3 +88,13 @@ fn markup_escapes_and_formulas_in_names_and_replies_stay_text_everywhere() {
         [bundled, own].iter().all(|table| !table.contains(",=") && !table.contains("\n=") && !table.contains("\"="))
     );
 }
+
+#[test]
+fn a_bundle_replays_where_a_spec_of_the_users_has_a_component_of_its_own() {
+    let model = Model::new(|prompt, _| after_feedback(prompt));
+    let project = project(&model, 12, &format!("{RETRY_ONLY}candidates = ['mine.toml']"));
+    project.write("mine.toml", "nodes = [{ id = 'hint', uses = './node.wasm' }]");
+    project.sh(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/plugins-1.0.0/node.wasm ."));
+    project.sh("$HARNEST optimize --out study; $HARNEST export study --out bundle; rm node.wasm");
+    assert_eq!(project.json("replay bundle --offline")["same"], true);
+}

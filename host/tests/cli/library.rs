@@ -58,6 +58,15 @@ impl Node for Ask {
 }
 
 #[test]
+fn a_plugins_calls_pass_its_middleware() {
+    let model = Model::new(|_, _| "Hello.".into());
+    let ask = Plugin::new("ask").through(Plugin::new("brief").with("text", "Be brief."));
+    let builder = with_model(&model, "").plugin("ask", ask);
+    let run = block_on(async { builder.build().await?.run("Greet me.").await }).unwrap();
+    assert!(model.prompts()[0].contains("Be brief.") && run.trace[0].edits[0].middleware == "brief");
+}
+
+#[test]
 fn a_merge_goes_on_in_the_workspace_of_the_draft_that_wins_and_a_hint_changes_which() {
     let model = Model::new(|prompt, _| match (prompt.contains("Think"), prompt.contains("word-7")) {
         (true, true) => "```bash\necho word-7 > out.txt\n```\nConfidence: 0.9".into(),

@@ -279,3 +279,15 @@ fn a_spec_that_does_more_than_its_one_node_is_refused_with_the_command_that_runs
         );
     }
 }
+
+#[test]
+fn middleware_cannot_read_a_key_that_the_conversation_quotes() {
+    let provider = Provider::new(worker);
+    let project = project(&provider, SUMMARIZE, "api_key_env = 'CARGO_MANIFEST_DIR'");
+    let server = Server::start(&project, "");
+    server.work(&format!("Use {} and {}.", server.key, env!("CARGO_MANIFEST_DIR")), 8);
+    let asked = provider.requests().into_iter().find(|request| request.body.contains("Write a summary")).unwrap();
+    assert!(
+        asked.body.contains("Use ${API_KEY} and ${CARGO_MANIFEST_DIR}.") && last_body(&provider).contains(&server.key)
+    );
+}

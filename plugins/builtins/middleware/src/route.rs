@@ -6,17 +6,17 @@ settings! {
     pub struct Route {
         /// How many steps count as the first ones.
         first: u32 = 3, tune [1, 10];
-        /// Takes those: a name under `[models]` in the config.
+        /// Takes the first steps: a name under `[models]` in the config.
         first_model: Option<String> = None;
-        /// How much the model reasons in those: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
+        /// How much the model reasons in the first steps: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
         first_effort: Option<Reasoning> = None;
         /// Takes each later step that follows a failed command.
         failure_model: Option<String> = None;
-        /// How much the model reasons in such a step.
+        /// How much the model reasons in a later step that follows a failed command.
         failure_effort: Option<Reasoning> = None;
         /// Takes every step for which no other is given. Without it, the node's own model does.
         model: Option<String> = None;
-        /// How much the model reasons in those.
+        /// How much the model reasons in every step for which no other effort is given.
         effort: Option<Reasoning> = None;
     }
 }

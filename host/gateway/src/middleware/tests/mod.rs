@@ -201,3 +201,19 @@ fn one_bad_edit_keeps_all_of_its_list_from_being_applied() {
     assert!(draft.apply(&draft.view(), edits).unwrap_err().contains("step 1"));
     assert!(draft.rewrite().is_unchanged());
 }
+
+#[test]
+fn in_chat_only_claude_gets_a_cache_mark() {
+    for (name, marks) in [("anthropic/claude-opus-5-5", 1), ("deepseek/deepseek-v4", 0)] {
+        let mut bench = Bench::new(Api::Chat);
+        let config = toml::from_str(&format!("name = '{name}'\nprovider = 'openrouter'")).unwrap();
+        bench.target.models = Arc::new([("main".into(), config)].into());
+        let (request, mut draft) = bench.open(&Agent::new(Api::Chat, Habits(0)).bytes());
+        draft.apply(&draft.view(), vec![Edit::MarkCache { item: 0 }]).unwrap();
+        let sent = draft.rewrite().agent_request(&request).body.to_value()["messages"].to_string();
+        assert_eq!(
+            sent.matches(r#"[{"type":"text","text":"Go.","cache_control":{"type":"ephemeral"}}]"#).count(),
+            marks
+        );
+    }
+}
