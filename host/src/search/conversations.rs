@@ -58,3 +58,16 @@ impl Conversations {
         }
     }
 }
+
+/// Made-up figures for `plugin check`, in the shape that a search gives.
+pub fn sample_conversations() -> serde_json::Value {
+    serde_json::json!(Conversations {
+        steps: 2,
+        commands: 2,
+        tokens: 250,
+        longest_result: 40,
+        failed_results: 1,
+        done: true,
+        ..Conversations::default()
+    })
+}

@@ -26,6 +26,7 @@ mod run;
 mod split;
 
 pub use admission::Admission;
+pub use conversations::sample_conversations;
 pub use forecast::Forecast;
 pub use gate::judge;
 pub use inputs::Search;

@@ -163,10 +163,14 @@ impl Sample<'_> {
             entry["cost"] = json!(if configured.traits.models.is_empty() { 0.0 } else { 500.0 });
             entry["errors"] = json!(0.0);
             entry["failed"] = json!(if configured.traits.gives_verdict { 0.5 } else { 0.0 });
+            if !configured.traits.models.is_empty() {
+                entry["conversation"] = crate::search::sample_conversations();
+            }
             (node.id.clone(), entry)
         };
         json!({
             "objective": "phi", "unit": "tokens", "generation": 1, "models": self.config.model_names(),
+            "identities": self.config.models.iter().map(|(name, model)| (name, model.identity())).collect::<Value>(),
             "prices": {}, "has_check": true, "trials": 2, "quality": 0.5, "cost": 500.0, "accepted": 0.5, "attempts": 1.0,
             "nodes": harness.spec.nodes.iter().zip(&harness.nodes).map(node).collect::<Value>(),
             "signals": { "failed-commands": 1.0 },
