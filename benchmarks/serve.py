@@ -1,7 +1,8 @@
 """`harnest serve` with `mask` and `clip`: the time that it adds beside LiteLLM's proxy, its streams, and its memory.
 
 Usage: serve.py HARNEST LITELLM [time] [streams] [memory]. Without a part's name it runs all three.
-LiteLLM's program comes with `pip install 'litellm[proxy]'`. Memory is read from Linux's /proc.
+LiteLLM's program comes with `pip install 'litellm[proxy]'`. Use Python 3.12, since these calls make it crash on 3.11.7.
+Memory is read from Linux's /proc.
 """
 
 import json
