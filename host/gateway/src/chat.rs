@@ -345,4 +345,7 @@ pub enum ModelError {
     /// No later call can do better (a bad key, a spent budget, no weights): the command stops, resumably.
     #[error("{0}")]
     Fatal(String),
+    /// An agent's call has something that a translation would lose. That stops the command, unless the call allows it.
+    #[error("{0}")]
+    Untranslatable(String),
 }

@@ -170,8 +170,12 @@ impl Dispatcher {
             CallKind::Agent(request, outlet) => backend.serve(config, (request, outlet), pending.seed, sending).await,
             CallKind::Probe => backend.check_set_up(pending.seed, sending).await,
         };
+        let may_be_refused = matches!(&pending.kind, CallKind::Agent(request, _) if request.is_tentative);
         let reply = match reply {
-            Err(ModelError::Fatal(why)) => return Err(self.halt(why)),
+            Err(ModelError::Untranslatable(text)) if may_be_refused => {
+                Reply { text, refused: true, failure: Some(Failure::Request), ..Reply::default() }
+            }
+            Err(ModelError::Fatal(why) | ModelError::Untranslatable(why)) => return Err(self.halt(why)),
             // The embedded model refuses nothing else.
             Err(ModelError::Refused(text)) => {
                 Reply { text, refused: true, failure: Some(Failure::Overflow), ..Reply::default() }

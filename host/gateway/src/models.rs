@@ -49,24 +49,13 @@ impl Models {
 
     /// A call that goes on from no other.
     pub async fn call(&self, alias: &str, request: &Request, seed: u64) -> Result<Answer, ModelError> {
-        let answer = self.call_after(&History::default(), alias, request, seed).await?;
-        answer.reply.objection().map_or(Ok(()), |why| Err(ModelError::Refused(why))).map(|()| answer)
+        let answer = self.ask(&History::default(), alias, request, seed).await?;
+        let why = answer.reply.refused.then(|| answer.reply.text.clone()).or_else(|| answer.reply.objection());
+        why.map_or(Ok(answer), |why| Err(ModelError::Refused(why)))
     }
 
     /// Dropping this future withdraws a call that still queues. One that was sent is finished and stored.
-    /// A reply that the provider blocked is an answer here, since it is paid for.
-    pub async fn call_after(
-        &self,
-        history: &History,
-        alias: &str,
-        request: &Request,
-        seed: u64,
-    ) -> Result<Answer, ModelError> {
-        let answer = self.ask(history, alias, request, seed).await?;
-        if answer.reply.refused { Err(ModelError::Refused(answer.reply.text)) } else { Ok(answer) }
-    }
-
-    /// As [`Self::call_after`], but the provider's refusal is an answer too, which says of what kind it is.
+    /// A reply that the provider blocked is an answer here, since it is paid for. So is a refusal, which says its kind.
     pub async fn ask(
         &self,
         history: &History,

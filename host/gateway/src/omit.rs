@@ -14,7 +14,7 @@ pub enum Omit {
 }
 
 impl Omit {
-    /// Stops the command unless all of `names` may be left out. `why` they cannot be carried.
+    /// Fails unless all of `names` may be left out. `why` they cannot be carried.
     pub fn allows(
         self,
         config: &ModelConfig,
@@ -26,7 +26,7 @@ impl Omit {
         if lost.is_empty() {
             return Ok(());
         }
-        Err(ModelError::Fatal(printable(&format!(
+        Err(ModelError::Untranslatable(printable(&format!(
             "the agent's calls are translated for `{}`, and `{}` cannot be carried ({why}); turn that off in the \
              agent, choose a model that speaks the agent's API, or, if the agent can work without it, add {lost:?} to `ignore` in \
              that model's table",

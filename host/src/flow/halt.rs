@@ -40,7 +40,7 @@ impl From<ModelError> for Halt {
         match error {
             ModelError::Refused(cause) => Self::Broken(cause),
             ModelError::Unavailable(cause) => Self::Missing(cause),
-            ModelError::Fatal(cause) => Self::Fatal(cause),
+            ModelError::Fatal(cause) | ModelError::Untranslatable(cause) => Self::Fatal(cause),
         }
     }
 }

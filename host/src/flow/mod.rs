@@ -3,9 +3,11 @@
 mod agent;
 mod chat;
 mod context;
+mod conversation;
 mod halt;
 mod middleware;
 mod node;
+mod parts;
 mod runner;
 mod scope;
 mod script;
@@ -15,10 +17,11 @@ mod workspaces;
 
 pub use agent::{ModelMap, http};
 pub use context::{Caps, Context, NodeState};
+pub use conversation::{ConversationTrace, ToolTrace};
 pub use halt::Halt;
 pub use middleware::{Chain, Estimate, Middleware, Passage, Recorded};
 pub use node::{Feeder, Input, Runnable, Sink};
 pub use runner::{Finished, Flow, Stage};
 pub use scope::Scope;
 pub use script::Script;
-pub use trace::{CallTrace, CommandTrace, ConversationTrace, EditTrace, NodeVerdict, Output, Run, Step, ToolTrace};
+pub use trace::{CallTrace, CommandTrace, EditTrace, NodeVerdict, Output, Run, Step};

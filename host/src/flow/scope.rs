@@ -3,14 +3,13 @@
 use super::context::{Context, Spend};
 use super::halt::Halt;
 use super::middleware::Chain;
-use super::trace::{AgentCall, Aside, CallTrace, CommandTrace, EditTrace, Step};
+use super::trace::{AgentCall, Aside, CallTrace, CommandTrace, Step};
 use super::watch::{Sent, Watch};
 use harnest_base::text::{clip, seed_of};
 use harnest_gateway::middleware::{Draft, Source, Target};
 use harnest_gateway::{History, Key, Reply};
 use harnest_sandbox::{Executed, Sandbox, SandboxError};
 use harnest_stats::Cost;
-use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -20,7 +19,6 @@ const COMMAND_SECONDS: f64 = 600.0;
 /// How much of a command, and of its output, the trace keeps.
 pub(super) const TRACED_BYTES: usize = 2_000;
 const MAX_NOTICES: usize = 10;
-const MAX_ABSORBED_LOG: usize = 1 << 20;
 
 pub struct Scope {
     pub(super) context: Arc<Context>,
@@ -35,9 +33,9 @@ pub struct Scope {
     pub(super) middleware: Chain,
     pub(super) salt: Option<String>,
     pub(super) aside: Option<Aside>,
-    record: Mutex<Record>,
+    pub(super) record: Mutex<Record>,
     /// Shared with its parts.
-    watch: Arc<Mutex<Watch>>,
+    pub(super) watch: Arc<Mutex<Watch>>,
 }
 
 #[derive(Default)]
@@ -49,7 +47,7 @@ pub(super) struct Record {
     pub spend: Spend,
     pub calls_made: u64,
     /// The bytes that its parts have logged.
-    absorbed_log: usize,
+    pub absorbed_log: usize,
     /// How often an agent has repeated each request, by its digest.
     pub requests: HashMap<String, u32>,
 }
@@ -81,50 +79,6 @@ impl Scope {
     /// The same scope, whose model calls pass `middleware`.
     pub fn with_middleware(self, middleware: Chain) -> Self {
         Self { middleware, ..self }
-    }
-
-    /// A scope for a part of this one's work, which [`Self::absorb`] takes back. `salt` tells it from other parts.
-    /// With an `aside`, it is a middleware's, whose own calls pass none.
-    pub(super) fn part(&self, salt: &impl Serialize, aside: Option<Aside>) -> Self {
-        let Record { step, spend, .. } = &*self.record();
-        Self {
-            context: self.context.clone(),
-            id: self.id.clone(),
-            attempt: self.attempt,
-            started: self.started + step.seconds,
-            allowance: self.allowance - step.cost.usd,
-            sandbox: None,
-            uses_memo: false,
-            middleware: if aside.is_some() { Chain::default() } else { self.middleware.clone() },
-            salt: Some(format!("{}{}", self.salt.as_deref().unwrap_or_default(), serde_json::json!(salt))),
-            aside,
-            record: Mutex::new(Record { spend: spend.clone(), ..Record::default() }),
-            watch: self.watch.clone(),
-        }
-    }
-
-    /// Counts what `part` did as this scope's own, but for its time. Gives its cost, that time and its halt.
-    pub(super) fn absorb(&self, part: &Self) -> (Cost, f64, Option<Halt>) {
-        let Record { step: mut done, halt, .. } = std::mem::take(&mut *part.record());
-        std::mem::take(&mut done.notices).into_iter().for_each(|notice| self.notice(notice));
-        let has_room = {
-            let Record { step, spend, absorbed_log, .. } = &mut *self.record();
-            spend.add_step(&done);
-            step.cost += done.cost;
-            step.passed_call_limit |= done.passed_call_limit;
-            step.edits
-                .extend(done.edits.into_iter().map(|edit| EditTrace { call: edit.call + step.calls.len(), ..edit }));
-            step.calls.append(&mut done.calls);
-            *absorbed_log += done.log.iter().map(|line| line.len() + size_of::<String>()).sum::<usize>();
-            step.log.extend(done.log.into_iter().filter(|_| *absorbed_log <= MAX_ABSORBED_LOG));
-            *absorbed_log <= MAX_ABSORBED_LOG
-        };
-        if !has_room {
-            self.notice(format!(
-                "Middleware logged more than {MAX_ABSORBED_LOG} bytes in one run, and the rest is left out."
-            ));
-        }
-        (done.cost, done.seconds, halt.map(|halt| self.halt(halt)))
     }
 
     /// A seed of this call's own, for the plugin's random numbers.

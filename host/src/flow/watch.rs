@@ -3,7 +3,7 @@
 //! A request holds its whole conversation, so only the latest is kept, and it is read once, when the node ends.
 
 use super::context::Context;
-use super::trace::{ConversationTrace, ToolTrace};
+use super::conversation::{ConversationTrace, ToolTrace};
 use harnest_base::text::{clip, seed_of};
 use harnest_gateway::agent::AgentRequest;
 use harnest_gateway::middleware::{Cache, Draft, Kind, Source, Target, View};
@@ -88,7 +88,7 @@ impl Watch {
             Kept::Agent(request) => {
                 let effort = |(field, at)| Some(clip(request.body.value(field).pointer(at)?.as_str()?, 20));
                 trace.effort = EFFORTS.into_iter().find_map(effort);
-                (trace.api, trace.translated) = (Some(request.api), reply.wire.is_none());
+                trace.api = Some(request.api);
                 Source::of_agent(request)
             }
             Kept::Plugin(request) => Source::of_plugin(request),

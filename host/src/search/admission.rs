@@ -1,6 +1,5 @@
 //! The checks that a move's proposal must pass to be raced. The search, `plugin try` and `plugin check` all use these.
 
-use super::barred;
 use super::leaks::Leaks;
 use super::split::SearchTasks;
 use crate::plugin::{Kind, Plugin, Registry};
@@ -34,18 +33,12 @@ impl<'a> Admission<'a> {
     }
 
     /// An edit of `parent`, ready to run; or why it is refused. `proposed` is an error if it was not even a spec.
-    pub(super) async fn check(
-        &self,
-        proposed: Result<Spec, String>,
-        parent: &Spec,
-        evidence: &Value,
-    ) -> Result<ReadySpec, String> {
+    pub(super) async fn check(&self, proposed: Result<Spec, String>, parent: &Spec) -> Result<ReadySpec, String> {
         let checked = async {
             let harness = ReadySpec::build(proposed?, self.registry, Some(&self.models)).await?;
             if harness.forks() && !self.can_fork {
                 return Err("its branches need forks, which under Harbor take --copy-forks".into());
             }
-            barred::check(&harness, parent, evidence)?;
             self.leaks.check(&harness.spec, parent, &self.catalog).map(|()| harness)
         };
         checked.await.map_err(|problem| clip(&problem, 500))

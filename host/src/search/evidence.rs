@@ -1,13 +1,12 @@
 //! What a move learns of a spec: means over its search trials, and some of its failures.
 
-use super::barred::Barred;
 use super::conversations::Conversations;
 use super::graded::{GradedTrial, trials, varied_failures};
 use super::inputs::Search;
 use super::split::SearchTasks;
 use crate::diagnose::{Category, Diagnosis, Symptom};
 use crate::flow::{NodeVerdict, Step};
-use crate::plugin::{Configured, Need, Traits};
+use crate::plugin::{Configured, Traits};
 use crate::slice::slice_trial;
 use crate::spec::NodeSpec;
 use crate::trial::ReadySpec;
@@ -36,8 +35,6 @@ struct NodeEvidence {
     wraps_agent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     conversation: Option<Conversations>,
-    #[serde(flatten)]
-    barred: Barred,
 }
 
 /// The evidence that no panel is asked for.
@@ -65,13 +62,10 @@ pub(super) fn describe(
     let observed = |(node, configured): (&NodeSpec, &Configured)| {
         let all = trials.iter().flat_map(|seen| &seen.runs).flat_map(|run| &run.trace);
         let steps: Vec<&Step> = all.filter(|step| step.id == node.id).collect();
-        let routed = configured.middleware.iter().filter(|it| !it.plugin.needs(Need::Model));
-        let own = configured.traits.models.first().into_iter().chain(routed.flat_map(|it| &it.traits.models));
         NodeEvidence {
             traits: configured.traits.clone(),
             wraps_agent: steps.iter().any(|step| step.agent.is_some()),
             conversation: Conversations::of(&steps),
-            barred: Barred::new(node, &Vec::from_iter(own.cloned()), &steps, &search.config.models),
             ..NodeEvidence::default()
         }
     };

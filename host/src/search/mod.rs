@@ -1,7 +1,6 @@
 //! The search for a better spec, and the held-out test of its finalist.
 
 mod admission;
-mod barred;
 mod budget;
 mod causes;
 mod conversations;
@@ -15,7 +14,6 @@ mod inputs;
 mod leaks;
 mod ledger;
 mod moves;
-mod old_moves;
 mod outcome;
 mod panel;
 mod population;

@@ -6,7 +6,7 @@ use super::causes::Causes;
 use super::inputs::Search;
 use super::pricing::Pricer;
 use super::split::SearchTasks;
-use super::{evidence, facts, graded, old_moves, panel};
+use super::{evidence, facts, graded, panel};
 use crate::flow::{Caps, Context, Scope, Step};
 use crate::plugin::{Configured, Plugin, Proposal, Registry};
 use crate::spec::Spec;
@@ -59,8 +59,6 @@ pub(super) struct Question<'a> {
 /// What one move proposed for one parent, in the move's own order.
 struct Queue {
     parent: Arc<ReadySpec>,
-    /// What the move was told of it.
-    evidence: Arc<Value>,
     /// Of the parent's failures.
     causes: Arc<Causes>,
     by_move: String,
@@ -97,19 +95,13 @@ impl<'a> Proposer<'a> {
         for (rank, parent) in parents.iter().enumerate() {
             let leads = search.config.search.evidence && rank == 0;
             let (evidence, causes) = self.tell(parent, tasks, generation, leads).await?;
-            let (evidence, causes) = (Arc::new(evidence), Arc::new(causes));
+            let causes = Arc::new(causes);
             for (index, mover) in search.moves.iter().enumerate() {
                 let edit =
                     |(spec, reason)| Edit { cures: cures(&mover.plugin, &spec, parent, search.registry), spec, reason };
                 let edits = self.ask(index, parent, &evidence, generation).await?.into_iter().map(edit).collect();
                 let by_move = mover.plugin.description.name.clone();
-                queues.push_back(Queue {
-                    parent: parent.clone(),
-                    evidence: evidence.clone(),
-                    causes: causes.clone(),
-                    by_move,
-                    edits,
-                });
+                queues.push_back(Queue { parent: parent.clone(), causes: causes.clone(), by_move, edits });
             }
             if leads {
                 called_for = self.called_for(&mut queues, (*causes).clone(), width.div_ceil(CALLED_FOR_SHARE)).await?;
@@ -205,9 +197,9 @@ impl<'a> Proposer<'a> {
         })
     }
 
-    /// None for a spec that is not valid or could stop the study, gives a task away, has raced before, or aims at cost and cannot save.
+    /// None for a spec that is not valid, gives a task away, has raced before, or aims at cost and cannot save.
     async fn admit(&mut self, Edit { spec, reason, cures }: Edit, queue: &Queue) -> Result<Option<Challenger>> {
-        let harness = match self.admission.check(spec, &queue.parent.spec, &queue.evidence).await {
+        let harness = match self.admission.check(spec, &queue.parent.spec).await {
             Ok(harness) if self.seen.contains(&harness.id) => return Ok(None),
             Ok(harness) => harness,
             Err(problem) => {
@@ -273,13 +265,7 @@ pub(super) async fn call_move(
     let seed = seed_of(&(config.seed, "move", asked.parent_id));
     let context = Context::new(models, seed, config.unit(), Caps::default());
     let scope = Arc::new(Scope::new(&context, name, asked.generation));
-    let old_catalog = old_moves::is_old(&mover.plugin).then(|| old_moves::without_middleware(asked.catalog));
-    let catalog = old_catalog.as_ref().unwrap_or(asked.catalog);
-    let mut proposal = mover.propose(asked.parent, asked.evidence, catalog, asked.state, &scope).await;
-    if let (Ok(proposal), Some(_)) = (&mut proposal, &old_catalog) {
-        let specs = proposal.candidates.iter_mut().flat_map(|(spec, _)| spec);
-        specs.for_each(|spec| old_moves::restore_middleware(spec, asked.parent));
-    }
+    let proposal = mover.propose(asked.parent, asked.evidence, asked.catalog, asked.state, &scope).await;
     match scope.finish(name) {
         (_, Some(halt)) => Err(Error::Failed(format!("the move `{name}` could not reach its model: {halt}"))),
         (step, None) => Ok((proposal.map_err(|error| error.to_string()), step)),

@@ -98,7 +98,7 @@ impl Subject {
         };
         let (mut seen, mut proposed) = (self.raced.clone(), Vec::new());
         for (spec, reason) in candidates {
-            let (status, id, spec, problem) = match admission.check(spec.clone(), &self.spec, &self.evidence).await {
+            let (status, id, spec, problem) = match admission.check(spec.clone(), &self.spec).await {
                 Ok(ReadySpec { id, spec, .. }) => {
                     let status = if seen.insert(id.clone()) { Novelty::New } else { Novelty::Duplicate };
                     (status, Some(id), Some(spec), None)

@@ -268,7 +268,7 @@ fn reflect_briefs_a_wrapped_agent_from_its_failed_steps() {
 }
 
 #[test]
-fn a_model_that_refuses_the_agent_costs_only_its_candidate_and_one_of_another_api_is_not_tried() {
+fn a_model_that_refuses_the_agent_or_cannot_have_its_calls_translated_costs_only_its_candidate() {
     let provider = scripted(|seen| seen.solve().filter(|_| seen.step == 0 && seen.model != "weak"));
     let other = |name: &str, kind: &str, price: f64| {
         let table = provider.table(name, name);
@@ -277,26 +277,17 @@ fn a_model_that_refuses_the_agent_costs_only_its_candidate_and_one_of_another_ap
     let others =
         [("picky", "anthropic", 0.1), ("weak", "anthropic", 0.2), ("small", "anthropic", 1.0), ("chat", "openai", 0.1)];
     let models = PRICED.to_owned() + &others.map(|(name, kind, price)| other(name, kind, price)).concat();
-    let project = project(&provider, "steps=3", (&models, &format!("moves = ['swap-model']\n{IN_USD}")));
+    let project =
+        project(&provider, r#"steps=3 mark='"top_k": 5,'"#, (&models, &format!("moves = ['swap-model']\n{IN_USD}")));
     let study = Study::of(&project);
     let mut tried =
         Vec::from_iter(study.candidates().map(|it| json!([it["spec"]["nodes"][0]["with"]["model"], it["quality"]])));
     tried.sort_by_key(Value::to_string);
-    assert_eq!(json!(tried), json!([["picky", 0.0], ["small", 1.0], ["weak", 0.0], [null, 1.0]]));
+    assert_eq!(json!(tried), json!([["chat", 0.0], ["picky", 0.0], ["small", 1.0], ["weak", 0.0], [null, 1.0]]));
     assert!(study.0["verdict"] == "accepted" && study.0["notices"].to_string().contains("this model takes no tools"));
+    assert!(study.0["notices"].to_string().contains("`top_k` cannot be carried"));
     project.text("export study --out bundle");
     assert_eq!(project.json("replay bundle")["same"], true);
-}
-
-#[test]
-fn a_move_of_the_first_interface_cannot_lose_a_nodes_middleware() {
-    // It writes the spec `a -> b` anew, of the nodes `ask` and `shell`.
-    let old = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/plugins-1.0.0/move.wasm");
-    let provider = Provider::new(|_, _| Sent::says("true"));
-    let project = provider.project("[holdout]\nshare = 0.7\n[search]\ngenerations = 1\nmoves = ['./move.wasm']");
-    project.tasks(0..7).write("move.wasm", std::fs::read(old).unwrap());
-    project.write("harness.toml", "nodes = [{ id = 'a', uses = 'ask', middleware = [{ uses = 'clip' }] }]");
-    assert_eq!(Study::of(&project).with("clip").len(), 2);
 }
 
 #[test]

@@ -47,10 +47,6 @@ class NodeEvidence:
     models: list[str] = field(default_factory=list)
     wraps_agent: bool = False
     """It ran an agent that makes its own calls and runs its own commands."""
-    barred_models: list[str] = field(default_factory=list)
-    """The models that do not speak that agent's API. A spec that gives the node one is refused."""
-    barred_routes: list[str] = field(default_factory=list)
-    """Likewise, those that its middleware may not choose."""
     conversation: ConversationEvidence | None = None
     """None if it called no model."""
 

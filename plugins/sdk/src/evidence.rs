@@ -75,10 +75,6 @@ pub struct NodeEvidence {
     pub models: Vec<String>,
     /// It ran an agent that makes its own calls and runs its own commands.
     pub wraps_agent: bool,
-    /// The models that do not speak that agent's API. A spec that gives the node one is refused.
-    pub barred_models: Vec<String>,
-    /// Likewise, those that its middleware may not choose.
-    pub barred_routes: Vec<String>,
     /// None if it called no model.
     pub conversation: Option<ConversationEvidence>,
 }

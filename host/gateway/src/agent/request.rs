@@ -84,6 +84,8 @@ pub struct AgentRequest {
     /// Equal for requests that ask the same.
     pub digest: String,
     pub thoughts: KeptThoughts,
+    /// Its model is only being tried, so a call that cannot be translated is refused, and stops nothing else.
+    pub is_tentative: bool,
     /// What is not to be put back of those.
     forgotten: BTreeSet<String>,
     bytes: Bytes,
@@ -113,6 +115,7 @@ impl AgentRequest {
             query: if query.split('&').any(|pair| pair == "beta=true") { "beta=true" } else { "" },
             turn: body.turn(),
             thoughts: KeptThoughts::default(),
+            is_tentative: false,
             api,
             path,
             headers,

@@ -40,7 +40,7 @@ async fn a_reply_that_was_blocked_cut_or_garbled_says_so_and_is_paid_for() {
     ] {
         let server = serve(json_reply(200, body)).await;
         let models = models_at(&server, provider, "m", "");
-        let reply = models.call_after(&History::default(), "default", &ask("hi"), 1).await.unwrap().reply;
+        let reply = models.ask(&History::default(), "default", &ask("hi"), 1).await.unwrap().reply;
         assert_eq!((reply.objection().is_some(), reply.truncated, reply.malformed), expected, "{stop}");
         assert_eq!((reply.stop.as_deref(), models.spent().tokens), (Some(stop), 10));
     }

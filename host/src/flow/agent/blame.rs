@@ -39,6 +39,8 @@ pub enum Blame {
     AgentUnlessSetUp(String),
     /// The trial is missing.
     Outside(String),
+    /// A call was refused in translation. For the user's own spec the trial is missing, and a proposal cannot run.
+    Translation(String),
     /// No trial could do better.
     SetUp(String),
 }
@@ -98,7 +100,9 @@ impl Course {
             Some(Failure::Request) if never_answered => {
                 refuses("the model must take this agent's API, tools and settings")
             }
-            Some(Failure::Request) if *translated => Blame::Outside(format!("a translated call was refused: {words}")),
+            Some(Failure::Request) if *translated => {
+                Blame::Translation(format!("a translated call was refused: {words}"))
+            }
             Some(Failure::Request) => Blame::AgentUnlessSetUp(alias.clone()),
         }
     }

@@ -25,7 +25,7 @@ impl Agent<'_> {
         let models = &self.scope.context.models;
         match asked {
             Asked::Call(mut request) => {
-                request.thoughts = self.thoughts.clone();
+                (request.thoughts, request.is_tentative) = (self.thoughts.clone(), self.scope.context.caps.is_proposal);
                 if let Err(halt) = self.call(Arc::from(request), outlet.clone()).await {
                     outlet.answer(STOP, &error(&halt.to_string()));
                 }

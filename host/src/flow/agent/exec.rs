@@ -56,7 +56,8 @@ impl Scope {
         halt.map_or(Ok(()), Err)?;
         match blame {
             Blame::SetUp(why) => return Err(self.wrong_set_up(&why)),
-            Blame::Outside(why) => return Err(self.halt(Halt::Missing(why))),
+            Blame::Translation(why) if self.context.caps.is_proposal => return Err(self.wrong_set_up(&why)),
+            Blame::Outside(why) | Blame::Translation(why) => return Err(self.halt(Halt::Missing(why))),
             Blame::AgentUnlessSetUp(alias) if !self.context.models.is_sealed() => {
                 let checked = self.context.models.check_set_up(&alias, self.seed()).await;
                 checked.map_err(|error| self.halt(error.into()))?;

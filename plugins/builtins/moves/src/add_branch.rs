@@ -49,8 +49,7 @@ fn siblings(subject: &Subject, node: &SpecNode) -> Vec<Candidate> {
 fn variations(subject: &Subject, node: &SpecNode) -> Vec<(&'static str, Value, String)> {
     let mut variations = Vec::new();
     if let Some(current) = subject.setting(node, "model") {
-        let barred = subject.observed(node).barred_models;
-        let others = subject.evidence.models.iter().filter(|model| current != *model && !barred.contains(model));
+        let others = subject.evidence.models.iter().filter(|model| current != *model);
         variations.extend(others.map(|model| ("model", json!(model), format!("on the model `{model}`"))));
     }
     if let Some(current) = subject.setting(node, "temperature") {

@@ -44,9 +44,6 @@ impl Move for AddCascade {
             });
             (-price, candidate)
         };
-        let is_barred =
-            |model: &String| workers.iter().any(|node| subject.observed(node).barred_models.contains(model));
-        let others = evidence.prices.iter().filter(|(model, price)| *price != own_price && !is_barred(model));
-        Ok(crate::ranked(others.map(cascade)))
+        Ok(crate::ranked(evidence.prices.iter().filter(|(_, price)| *price != own_price).map(cascade)))
     }
 }

@@ -103,7 +103,7 @@ fn unused_tools(subject: &Subject, node: &SpecNode, seen: &ConversationEvidence)
 fn routes(subject: &Subject, node: &SpecNode, seen: &ConversationEvidence) -> Vec<Offer> {
     let route = || SpecMiddleware::new(ROUTE);
     let mut by_model = Vec::new();
-    for other in models::others(subject, node, &subject.observed(node).barred_routes) {
+    for other in models::others(subject, node) {
         let (name, own) = (other.name, models::own(subject, node));
         if !other.is_dearer {
             let what = format!("have `{name}` take all steps but the first ones and those after a failure");

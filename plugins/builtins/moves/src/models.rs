@@ -21,8 +21,8 @@ pub fn wants_strength(subject: &Subject) -> bool {
     subject.evidence.objective == Objective::Quality || 2 * beyond_it > failures.len()
 }
 
-/// Those that are not the node's own under another name, nor `barred`, the most promising first.
-pub fn others<'a>(subject: &'a Subject, node: &SpecNode, barred: &[String]) -> Vec<Other<'a>> {
+/// Those that are not the node's own under another name, the most promising first.
+pub fn others<'a>(subject: &'a Subject, node: &SpecNode) -> Vec<Other<'a>> {
     let (evidence, Some(own)) = (&subject.evidence, own(subject, node)) else { return Vec::new() };
     let identity = |name: &str| evidence.identities.get(name).cloned().unwrap_or_else(|| name.into());
     let sign = if wants_strength(subject) { 1.0 } else { -1.0 };
@@ -30,6 +30,6 @@ pub fn others<'a>(subject: &'a Subject, node: &SpecNode, barred: &[String]) -> V
         let more = evidence.prices.get(name).zip(evidence.prices.get(own)).map_or(0.0, |(price, own)| price - own);
         (sign * more, Other { name, is_cheaper: more < 0.0, is_dearer: more > 0.0 })
     };
-    let open = evidence.models.iter().filter(|name| identity(name) != identity(own) && !barred.contains(name));
+    let open = evidence.models.iter().filter(|name| identity(name) != identity(own));
     crate::ranked(open.map(other))
 }

@@ -32,7 +32,7 @@ fn swaps(subject: &Subject, node: &SpecNode) -> Vec<Candidate> {
         let reason = format!("Run `{}` on the model `{}`.", node.id, other.name);
         subject.edit(reason, |spec| spec.set(&node.id, "model", other.name))
     };
-    models::others(subject, node, &subject.observed(node).barred_models).into_iter().map(swap).collect()
+    models::others(subject, node).into_iter().map(swap).collect()
 }
 
 fn efforts(subject: &Subject, node: &SpecNode) -> Vec<Candidate> {

@@ -6,7 +6,6 @@ use serde_json::from_value;
 use super::{propose, subject};
 use crate::add_branch::AddBranch;
 use crate::add_cache::AddCache;
-use crate::add_cascade::AddCascade;
 use crate::add_middleware::AddMiddleware;
 use crate::add_node::AddNode;
 use crate::drop_node::DropNode;
@@ -125,17 +124,6 @@ fn a_route_gives_the_steps_that_decide_most_to_the_dearer_model() {
     assert_eq!(routes(json!({ "steps": 3 })), [down, up]);
     assert_eq!(routes(json!({ "steps": 3, "failed_results": 1 })), [down, up, "route{failure_model:dear}"]);
     assert!(routes(json!({ "steps": 2 })).is_empty());
-}
-
-#[test]
-fn no_move_turns_to_a_model_that_is_barred() {
-    let mut subject = with_models(agent(json!([]), json!({ "steps": 3 })));
-    let seen = subject.evidence.nodes.get_mut("cli").unwrap();
-    (seen.barred_models, seen.barred_routes) = (vec!["cheap".into()], vec!["cheap".into()]);
-    for propose in [propose::<AddMiddleware>, propose::<SwapModel>, propose::<AddBranch>, propose::<AddCascade>] {
-        let specs = json!(propose(&subject)).to_string();
-        assert!(specs.contains("dear") && !specs.contains("cheap"), "{specs}");
-    }
 }
 
 #[test]
