@@ -60,7 +60,13 @@ def assert_each_edit_arrived(seen, agent):
     assert len(calls) >= STEPS + 3, "the job, the held reply, the check, and the end"
     assert [body["model"].startswith("other-") for body in calls] == [True] * 2 + [False] * (len(calls) - 2)
     assert all(f'"name": "{HIDDEN[agent]}"' not in text for text in texts)
-    for words in ("characters cut]", "Old output left out", "repeating yourself", "A scripted summary", "you finish, verify"):
+    for words in (
+        "characters cut]",
+        "Old output left out",
+        "repeating yourself",
+        "A scripted summary",
+        "you finish, verify",
+    ):
         assert any(words in text for text in texts), words
     # Inside Codex's tool `exec`, a command's exit code does not show.
     assert any('effort": "high"' in text for text in texts[10:13]) or agent == "codex"
@@ -90,7 +96,12 @@ def work_outside_any_sandbox(project, agent, exports):
     prefix = next(cache.glob(f"agents/*/*/bin/{program}")).parents[1]
     mini = f'mini() {{ {prefix}/python/bin/python3 -I {prefix}/python/bin/mini "$@"; }}\n'
     homes = {name: str(project / name) for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")}
-    env = {**node["with"]["env"], **homes, "PATH": f"{prefix}/bin:/usr/bin:/bin", "HARNEST_PROMPT": "Write 7 to out.txt."}
+    env = {
+        **node["with"]["env"],
+        **homes,
+        "PATH": f"{prefix}/bin:/usr/bin:/bin",
+        "HARNEST_PROMPT": "Write 7 to out.txt.",
+    }
     folder.mkdir()
     script = exports + mini + command.replace("/tmp/mini.json", str(project / "mini.json"))
     done = subprocess.run(["bash", "-c", script], cwd=folder, env=env, capture_output=True, text=True, timeout=600)
@@ -112,7 +123,9 @@ def test_it_finishes_a_long_job_with_all_nine_in_a_trial_and_behind_serve(tmp_pa
         seen.ledger.clear()
         with serving(tmp_path) as exports:
             work_outside_any_sandbox(tmp_path, agent, exports)
-            variables = dict(line.removeprefix("export ").split("=", 1) for line in exports.replace("'", "").splitlines())
+            variables = dict(
+                line.removeprefix("export ").split("=", 1) for line in exports.replace("'", "").splitlines()
+            )
             key = {"x-api-key": variables["ANTHROPIC_API_KEY"]}
             asked = urllib.request.Request(f"{variables['ANTHROPIC_BASE_URL']}/spent", headers=key)
             served = json.load(urllib.request.urlopen(asked))
