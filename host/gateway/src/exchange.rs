@@ -7,6 +7,7 @@ use crate::middleware::Source;
 use std::collections::{BTreeMap, HashMap};
 
 /// One call, as a reader of the conversation meets it.
+#[derive(Clone)]
 pub struct Exchange {
     /// The model's identity.
     pub model: String,

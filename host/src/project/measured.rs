@@ -1,7 +1,7 @@
 //! Holds a spec that a study wrote to the models that it was measured with.
 
 use super::options::Options;
-use crate::report::measured_models;
+use crate::report::{BEST_FILE, measured_models};
 use crate::study::{CONFIG_FILE, Config};
 use crate::trial::ReadySpec;
 use harnest_base::error::{Error, Result};
@@ -20,6 +20,12 @@ pub struct Measured {
 impl Measured {
     /// A study's folder lies in its project's, so with no config here, that of the nearest folder above it is meant.
     pub fn of(file: &Path, options: &Options) -> Result<Self> {
+        if file.join(BEST_FILE).is_file() {
+            return Err(Error::in_file(
+                file,
+                format!("is a folder; name a spec, such as {}", file.join(BEST_FILE).display()),
+            ));
+        }
         let models = measured_models(&read_text(file, MAX_DOCUMENT_BYTES)?);
         let is_open = options.config.is_none() && options.model.is_none() && !Path::new(CONFIG_FILE).exists();
         let whole = file.canonicalize().ok().filter(|_| is_open && !models.is_empty());

@@ -76,7 +76,21 @@ impl Log {
             let (asked_for, rest) = commands.split_at(exchange.count_asked(ran));
             let mut place = place.clone();
             traced.aside.iter().for_each(|aside| place["middleware"] = json!(aside.middleware));
-            self.call(exchange, asked_for, &place);
+            let edits =
+                node.edits.iter().filter(|edit| node.calls.get(edit.call).is_some_and(|it| it.key == traced.key));
+            let edits = Vec::from_iter(edits.map(|edit| json!({ "middleware": edit.middleware, "what": edit.what })));
+            // After an edit of history, all of it looks new.
+            let known = exchange.sent.iter().rposition(|message| message.role == Role::Assistant && !edits.is_empty());
+            self.call(
+                &Exchange { sent: exchange.sent[known.map_or(0, |last| last + 1)..].into(), ..exchange.clone() },
+                asked_for,
+                &place,
+            );
+            let own = self.steps.iter_mut().rfind(|step| step["llm_call_count"] == 1).map(|step| &mut step["extra"]);
+            if let Some(Value::Object(extra)) = own {
+                extra.extend((!edits.is_empty()).then(|| ("edits".into(), edits.into())));
+                extra.extend(traced.held.then(|| ("kept_from_agent".into(), true.into())));
+            }
             commands = rest;
         }
         if node.calls.is_empty() || !commands.is_empty() || node.output.errored {

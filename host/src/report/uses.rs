@@ -61,8 +61,7 @@ pub fn measured_lines(outcome: &Outcome, spec: &Spec) -> String {
 
 /// The models that the comments of a spec's file name, by their names in the config.
 pub fn measured_models(text: &str) -> BTreeMap<String, String> {
-    let comments = text.lines().take_while(|line| line.starts_with('#') || line.trim().is_empty());
     let read =
         |line: &str| toml::from_str::<BTreeMap<String, BTreeMap<String, String>>>(line.strip_prefix(MEASURED)?).ok();
-    comments.filter_map(read).filter_map(|mut line| line.remove("models")).flatten().collect()
+    text.lines().map(str::trim).filter_map(read).filter_map(|mut line| line.remove("models")).flatten().collect()
 }

@@ -9,7 +9,6 @@ use crate::spec::Spec;
 use crate::study::Db;
 use crate::trial::ReadySpec;
 use harnest_base::error::Result;
-use harnest_stats::Unit;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,12 +25,14 @@ pub struct Priced {
     pub middleware: String,
     /// In the study's unit.
     pub share: f64,
-    pub usd_share: Option<f64>,
+    /// In dollars or, where the config has no prices, at the usual ones.
+    pub bill_share: f64,
 }
 
 impl Priced {
+    /// Fewer tokens are no saving where they break the cache, and so cost more.
     pub fn saves(&self) -> bool {
-        self.share <= SAVES
+        self.share <= SAVES && self.bill_share <= 1.0
     }
 
     pub fn sentence(&self) -> String {
@@ -41,10 +42,10 @@ impl Priced {
     /// For one that is not raced.
     pub fn note(&self) -> String {
         let name = &self.middleware;
-        match self.usd_share.is_some_and(|share| share <= SAVES) {
+        match self.bill_share <= SAVES {
             true => format!(
                 "`{name}` would save dollars but no tokens, by an estimate on recorded calls, so it was not raced. To \
-                 search for it, set cost = \"usd\" under [search]."
+                 search for it, give the models prices and set cost = \"usd\" under [search]."
             ),
             false => {
                 format!("Settings of `{name}` that cannot save, by an estimate on recorded calls, were not raced.")
@@ -128,7 +129,7 @@ impl Pricer {
         let (before, after) = (self.total(search, &before).await, self.total(search, &after).await);
         let priced = |share| Priced {
             middleware: changed(old, new).first().map(|it| it.plugin.name().to_owned()).unwrap_or_default(),
-            usd_share: after.share_of(&before, Unit::Usd),
+            bill_share: after.bill_share_of(&before),
             share,
         };
         Ok(after.share_of(&before, search.config.unit()).filter(|_| after.notices.is_empty()).map(priced))

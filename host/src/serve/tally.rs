@@ -40,9 +40,17 @@ impl std::fmt::Display for Served {
         }
         let tokens = unedited.tokens.abs_diff(spent.tokens);
         write!(f, ". By an estimate, the edits {} {tokens} tokens", verb(unedited.tokens >= spent.tokens))?;
-        if unpriced_calls < calls {
-            write!(f, " and {} ${}", verb(unedited.usd >= spent.usd), four_figures((unedited.usd - spent.usd).abs()))?;
+        match unpriced_calls < calls {
+            true => write!(
+                f,
+                " and {} ${}.",
+                verb(unedited.usd >= spent.usd),
+                four_figures((unedited.usd - spent.usd).abs())
+            ),
+            false => write!(
+                f,
+                ". Cached tokens count in full there, so give the models prices to see what they do to the bill."
+            ),
         }
-        write!(f, ".")
     }
 }

@@ -44,7 +44,7 @@ pub struct NodeSpec {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table for each middleware, as in [{ uses = \"mask\" }]")]
 pub struct MiddlewareSpec {
     pub uses: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -166,37 +166,35 @@ impl Study {
     fn share(&self) -> f64 {
         self.candidate("best")["cost"].as_f64().unwrap() / self.candidate("baseline")["cost"].as_f64().unwrap()
     }
-
-    fn estimate(&self, middleware: &str) -> String {
-        format!("plugin try {middleware} --study study --spec {}", self.0["baseline"].as_str().unwrap())
-    }
 }
 
-/// The model reads 15 long results before it answers. The first ends on a key.
-fn reading(seen: &Seen) -> Option<String> {
-    (seen.step < 15).then(|| format!("printf 'part {} %.0s' {{1..250}}; echo key-$((40 + {}))", seen.step, seen.step))
+/// The model reads long results before it answers. The first ends on a key.
+fn reading(seen: &Seen, results: usize) -> Option<String> {
+    let step = seen.step;
+    (step < results).then(|| format!("printf 'part {step} %.0s' {{1..250}}; echo key-$((40 + {step}))"))
 }
 
 #[test]
 fn a_history_that_grows_is_masked_and_the_estimate_is_close_to_what_the_trials_cost() {
-    let provider = scripted(|seen| reading(seen).or_else(|| seen.solve().filter(|_| seen.step == 15)));
-    let project = project(&provider, &format!("steps=20 {MARKS}"), ("", "width = 4"));
+    let provider = scripted(|seen| reading(seen, 45).or_else(|| seen.solve().filter(|_| seen.step == 45)));
+    let project = project(&provider, &format!("steps=50 {MARKS}"), (PRICED, &format!("width = 2\n{IN_USD}")));
     let study = Study::of(&project);
     study.accepts(json!({ "uses": "mask", "with": { "keep": 5, "reasoning": true } }), "long-history");
-    assert!(study.with("prompt-cache").is_empty(), "the agent marks its own cache");
 
-    let command = study.estimate("mask --with keep=5");
-    assert!(project.text(&command).contains("This is an estimate of cost alone"));
-    let estimated = project.json(&command)["token_share"].as_f64().unwrap();
+    // The winner has `mask` already, so it is priced on another spec.
+    let command = "plugin try mask --with keep=5 --study study";
+    assert!(project.text(command).contains("This is an estimate of cost alone"));
+    let estimated = project.json(command)["bill_share"].as_f64().unwrap();
     println!("mask: estimated {estimated}, measured {}", study.share());
-    assert!(study.share() < 0.8 && (estimated - study.share()).abs() < 0.03, "{estimated} and {}", study.share());
+    // This provider also bills each block's JSON, which masking leaves, and the estimate knows only of text.
+    assert!(study.share() < 0.9 && (estimated - study.share()).abs() < 0.1, "{estimated} and {}", study.share());
 }
 
 #[test]
 fn masking_is_not_accepted_where_the_model_needs_what_it_hides() {
     let answer = |seen: &Seen| seen.solve().filter(|_| seen.step == 15 && seen.text.contains("key-40"));
-    let provider = scripted(move |seen| reading(seen).or_else(|| answer(seen)));
-    let study = Study::of(&project(&provider, &format!("steps=20 {MARKS}"), ("", "width = 2")));
+    let provider = scripted(move |seen| reading(seen, 15).or_else(|| answer(seen)));
+    let study = Study::of(&project(&provider, "steps=20", ("", "width = 2")));
     let (baseline, masked) = (study.candidate("baseline"), study.with("mask")[0]);
     assert!(masked["cost"].as_f64() < baseline["cost"].as_f64());
     assert_eq!(json!([baseline["quality"], masked["quality"], masked["fate"]]), json!([1.0, 0.0, "ineligible"]));
@@ -204,12 +202,14 @@ fn masking_is_not_accepted_where_the_model_needs_what_it_hides() {
 }
 
 #[test]
-fn masking_is_never_raced_where_the_cache_makes_it_dearer() {
-    let provider = scripted(|seen| reading(seen).or_else(|| seen.solve().filter(|_| seen.step == 15)));
-    let search = format!("moves = ['add-middleware']\n{IN_USD}");
-    let study = Study::of(&project(&provider, &format!("steps=16 {MARKS}"), (PRICED, &search)));
-    assert!(study.0["notes"].to_string().contains("Settings of `mask` that cannot save"), "{:#}", study.0);
-    assert_eq!((study.candidates().count(), provider.requests().len()), (1, 3 * 16));
+fn masking_is_never_raced_where_the_cache_makes_it_dearer_whether_or_not_the_config_has_prices() {
+    for (price, unit) in [(PRICED, IN_USD), ("", "")] {
+        let provider = scripted(|seen| reading(seen, 15).or_else(|| seen.solve().filter(|_| seen.step == 15)));
+        let search = format!("moves = ['add-middleware']\n{unit}");
+        let study = Study::of(&project(&provider, &format!("steps=16 {MARKS}"), (price, &search)));
+        assert!(study.0["notes"].to_string().contains("Settings of `mask` that cannot save"), "{:#}", study.0);
+        assert_eq!((study.candidates().count(), provider.requests().len()), (1, 3 * 16));
+    }
 }
 
 #[test]
@@ -221,11 +221,11 @@ fn a_missing_cache_mark_is_added_and_saves_what_was_estimated() {
     let project = project(&provider, "steps=9", (PRICED, IN_USD));
     let study = Study::of(&project);
     study.accepts(json!({ "uses": "prompt-cache" }), "uncached-input");
-    let estimated = project.json(&study.estimate("prompt-cache"))["usd_share"].as_f64().unwrap();
+    let estimated = project.json("plugin try prompt-cache --study study")["bill_share"].as_f64().unwrap();
     println!("prompt-cache: estimated {estimated}, measured {}", study.share());
     assert!(study.share() < 0.5 && (estimated - study.share()).abs() < 0.03, "{estimated} and {}", study.share());
-    // Nothing that cannot fire on so short a conversation, or around a wrapped agent, took a place in the race.
-    assert!(study.candidates().all(|it| it["fate"] != "never-fired" && !it.to_string().contains("reuse-observation")));
+    // The command memo cannot reach a wrapped agent, and took no place in the race.
+    assert!(study.candidates().all(|it| !it.to_string().contains("reuse-observation")));
 }
 
 #[test]

@@ -260,8 +260,8 @@ fn a_fault_of_the_provider_fails_one_call_and_not_the_next_even_in_middlewares_o
     let project = project(&provider, SUMMARIZE, "");
     let server = Server::start(&project, "");
     assert_eq!(server.post("chat/completions", &json!({ "model": "m" })).0, 400);
-    server.work("Go.", 8);
-    assert!(summaries(&provider) > 0 && server.stop().contains("plugin `summarize`"));
+    server.work("Go.", 12);
+    assert!(summaries(&provider) == 1 && server.stop().contains("plugin `summarize`"));
 }
 
 #[test]
@@ -290,4 +290,32 @@ fn middleware_cannot_read_a_key_that_the_conversation_quotes() {
     assert!(
         asked.body.contains("Use ${API_KEY} and ${CARGO_MANIFEST_DIR}.") && last_body(&provider).contains(&server.key)
     );
+}
+
+#[test]
+fn confirm_asks_once_though_the_agent_changes_its_system_text_its_old_results_or_its_whole_history() {
+    // It is done at once, and verifies with two calls whenever it is asked to.
+    let provider = Provider::new(|request, number| {
+        let messages = serde_json::from_str::<Value>(&request.body).unwrap()["messages"].clone();
+        let last = messages.as_array().unwrap().last().unwrap()["content"].clone();
+        if last == "Sure?" || last == "1" { worker(request, number) } else { Sent::says("Done.") }
+    });
+    let changes: [fn(&mut Vec<Value>, usize); 3] = [
+        |messages, turn| messages[0]["content"] = format!("Turn {turn}.").into(),
+        |messages, turn| messages.iter_mut().skip(3).take(turn / 2).for_each(|old| old["content"] = "left out".into()),
+        |messages, turn| messages[1]["content"] = format!("Go. It is turn {turn}.").into(),
+    ];
+    for (change, sticks) in changes.into_iter().zip([true, true, false]) {
+        let project = project(&provider, "{ uses = 'confirm', with = { text = 'Sure?' } }", "");
+        let (server, before) = (Server::start(&project, "--unattended"), provider.requests().len());
+        let mut messages =
+            vec![json!({ "role": "system", "content": "Work." }), json!({ "role": "user", "content": "Go." })];
+        for turn in 0..3 {
+            change(&mut messages, turn);
+            server.step(&mut messages);
+            messages.last_mut().unwrap()["content"] = (turn + 1).to_string().into();
+        }
+        assert_eq!((provider.requests().len() - before, &messages[6]["content"]), (4, &json!("Done.")));
+        assert_eq!((last_body(&provider).contains("Sure?"), server.stop().contains("do not stick")), (sticks, !sticks));
+    }
 }

@@ -73,6 +73,10 @@ class View:
     tokens: int = 0
     """About how long the request is."""
     spent: Spent = field(default_factory=Spent)
+    was_cached: bool = False
+    """The provider has read some of this conversation from its cache."""
+    adrift: bool = False
+    """The agent rewrites its opening or its earlier replies at each call, so neither edits nor the state stick."""
     overflows: int = 0
     """How often in a row the provider has just refused this request as too long. A shorter one is sent again."""
     tools: list[OfferedTool] = field(default_factory=list)

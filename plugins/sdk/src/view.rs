@@ -16,6 +16,10 @@ pub struct View {
     pub prices: Option<Prices>,
     /// How the request gets into the provider's cache.
     pub cache: Cache,
+    /// The provider has read some of this conversation from its cache.
+    pub was_cached: bool,
+    /// The agent rewrites its opening or its earlier replies at each call, so neither edits nor the state stick.
+    pub adrift: bool,
     /// About how many tokens the request has.
     pub tokens: u64,
     /// What this conversation has cost so far.

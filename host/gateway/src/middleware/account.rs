@@ -22,6 +22,7 @@ impl Draft {
         let now = Last { size: self.size(), plain_size: self.plain_size(), tokens: reply.usage.input };
         let usage = self.unedited_usage(reply.usage, now);
         self.kept.last = Some(now);
+        self.kept.was_cached |= reply.usage.cache_read > 0;
         if self.author(self.step() + 1) != Some(&self.alias) {
             self.kept.authors.insert(self.step() + 1, self.alias.clone());
         }

@@ -1,4 +1,4 @@
-//! A request's conversation as numbered steps, and the keys by which its edits are found again.
+//! A request's conversation as numbered steps.
 //!
 //! Step 0 is the opening. Each later step is one reply of the model's, with the results and messages that follow it.
 
@@ -7,8 +7,7 @@ use super::kept::{Detour, Place};
 use super::source::{Dialect, Source};
 use crate::api::all_tools;
 use crate::api::json::items;
-use crate::chat::{Reply, Role};
-use crate::memory::Key;
+use crate::chat::Role;
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -47,14 +46,6 @@ pub enum Spot {
     Note(usize),
 }
 
-/// Where one of the agent's own steps begins.
-pub struct Boundary {
-    /// Of all before the step.
-    pub before: Key,
-    /// Of that and the step's reply.
-    pub replied: Key,
-}
-
 impl Conversation {
     pub fn read(Source { dialect, body, .. }: &Source) -> Self {
         let system = dialect.system_field().map(|name| read_system(body.values(name)));
@@ -82,29 +73,6 @@ impl Conversation {
 
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = &[Entry]> {
         self.entries.chunk_by(|a, b| a.step == b.step)
-    }
-
-    /// The boundary of each step after the opening, and the key of the whole.
-    ///
-    /// They leave out what agents change without meaning another conversation: cache marks, reasoning, the form of
-    /// a call's arguments, and the reminders that follow a step's first result or message.
-    pub fn keys(&self, root: Key) -> (Vec<Boundary>, Key) {
-        let (mut boundaries, mut key) = (Vec::new(), root);
-        for entries in self.steps() {
-            let items = || entries.iter().flat_map(|entry| &entry.items).map(|(_, item)| item);
-            if entries[0].step > 0 {
-                let call = items().find(|item| item.kind == Kind::Call).map(|call| call.call_id.as_str());
-                let said = items().filter(|item| (item.role, item.kind) == (Role::Assistant, Kind::Message));
-                let replied = after_reply(key, call, said.map(|item| &*item.text));
-                boundaries.push(Boundary { before: key, replied });
-                key = replied;
-            }
-            let after = items().filter(|item| item.role != Role::Assistant).enumerate();
-            for (_, item) in after.filter(|(at, item)| entries[0].step == 0 || *at == 0 || item.role == Role::Tool) {
-                key = key.then(item.digest);
-            }
-        }
-        (boundaries, key)
     }
 
     /// With the turns that the agent never saw.
@@ -153,19 +121,6 @@ impl Conversation {
 
 fn entry(origin: Origin, (role, items): (Role, Vec<Item>)) -> Entry {
     Entry { origin, role, step: 0, items: items.into_iter().map(|item| (Place::new(0, 0), item)).collect() }
-}
-
-/// The key that the conversation `before` will have once its agent has added `reply`.
-pub fn key_after(before: Key, reply: &Reply) -> Key {
-    after_reply(before, reply.tool_calls.first().map(|call| call.id.as_str()), [reply.text.as_str()].into_iter())
-}
-
-/// A reply is known by its first call's id, or else by its words, however the agent has joined or trimmed them.
-fn after_reply<'a>(before: Key, call: Option<&str>, texts: impl Iterator<Item = &'a str>) -> Key {
-    match call {
-        Some(id) => before.then("call").then(id),
-        None => before.then("text").then(String::from_iter(texts.flat_map(str::split_whitespace))),
-    }
 }
 
 /// One tool, or those of a namespace. A tool with no name cannot be named in an edit, and is left out.

@@ -1,25 +1,19 @@
 //! One request under edit, from the edits that it inherits to those that it leaves for the next.
 
-use super::conversation::{Conversation, Spot, key_after};
+use super::conversation::{Conversation, Spot};
 use super::items::{Item, Kind};
 use super::kept::{Detour, Edits, Kept, Place};
+use super::recall::Recall;
 use super::source::{CHAT, MESSAGES, Source};
 use super::turns;
 use crate::api::misses_reasoning;
-use crate::chat::{Effort, Reply, Role};
+use crate::chat::{Effort, Reply};
 use crate::config::ModelConfig;
 use crate::memory::{Key, Memory};
 use crate::provider::Provider;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-/// What the key of a conversation is followed by, for the edits that hold whatever its reply is.
-const ANY_REPLY: &str = "any reply";
-/// A shorter argument of a tool call is not taken for the task of a subagent.
-const SHORTEST_TASK: usize = 16;
-/// The arguments by which agents give a subagent its task.
-const TASK_ARGUMENTS: [&str; 5] = ["prompt", "message", "task", "instructions", "input"];
 
 /// Where a request is going.
 #[derive(Clone)]
@@ -56,11 +50,7 @@ pub struct Draft {
     pub(super) is_pinned: bool,
     pub(super) overflows: u32,
     pub(super) target: Target,
-    memory: Arc<dyn Memory>,
-    root: Key,
-    key: Key,
-    /// The memory had the call before this one, so every earlier edit is known.
-    is_known: bool,
+    pub(super) recall: Recall,
     /// What the memory has for this conversation, to tell whether there is news.
     stored: (Edits, BTreeMap<usize, String>),
 }
@@ -69,17 +59,7 @@ impl Draft {
     /// `root` tells this middleware's conversations from those of any other in `memory`.
     pub fn open(source: Source, target: Target, memory: Arc<dyn Memory>, root: Key) -> Self {
         let own = Conversation::read(&source);
-        let (boundaries, key) = own.keys(root.then(format!("{:?}", source.dialect)));
-        let read = |key: Key| serde_json::from_slice::<Kept>(&memory.get(key)?).ok();
-        let found = boundaries.iter().rev().enumerate().find_map(|(back, boundary)| {
-            Some((read(boundary.replied).or_else(|| read(boundary.before.then(ANY_REPLY)))?, back))
-        });
-        let is_known = boundaries.is_empty() || found.as_ref().is_some_and(|(_, back)| *back == 0);
-        let kept = found.map(|(kept, _)| kept).unwrap_or_else(|| {
-            let mut opening = own.items().take_while(|item| item.role != Role::Assistant);
-            let is_subagent = opening.any(|item| item.role == Role::User && memory.get(task_key(root, item)).is_some());
-            Kept { is_subagent, ..Kept::default() }
-        });
+        let (recall, kept) = Recall::find(&own, memory, root.then(format!("{:?}", source.dialect)));
         Self {
             conversation: own.with_detours(&kept.edits.detours),
             stored: (kept.edits.clone(), kept.states.clone()),
@@ -92,10 +72,7 @@ impl Draft {
             own,
             kept,
             target,
-            memory,
-            root,
-            key,
-            is_known,
+            recall,
         }
     }
 
@@ -128,7 +105,7 @@ impl Draft {
     pub fn keep_edits(&mut self) {
         if (&self.kept.edits, &self.kept.states) != (&self.stored.0, &self.stored.1) {
             self.stored = (self.kept.edits.clone(), self.kept.states.clone());
-            self.put(self.key.then(ANY_REPLY));
+            self.recall.keep_for_any(&self.kept);
         }
     }
 
@@ -142,11 +119,27 @@ impl Draft {
     /// The agent is about to get `reply`, and its next call will be known by it.
     pub fn deliver(&mut self, reply: &Reply) {
         self.keep_edits();
-        self.put(key_after(self.key, reply));
-        let arguments = reply.tool_calls.iter().flat_map(|call| TASK_ARGUMENTS.map(|name| &call.arguments[name]));
-        for task in arguments.filter_map(|task| task.as_str()).filter(|task| task.len() >= SHORTEST_TASK) {
-            self.memory.put(task_key(self.root, &Item::new(Role::User, Kind::Message, task)), b"{}".into());
-        }
+        let has_answered = self.kept.edits.detours.last().is_some_and(|detour| detour.after == self.own.step());
+        self.recall.keep(&self.kept, reply, has_answered);
+    }
+
+    /// Whether its agent rewrites it at each call, so that no edit sticks.
+    pub fn is_adrift(&self) -> bool {
+        self.recall.trail.is_adrift
+    }
+
+    /// Whether middleware has answered a reply of it, and no longer knows. It could then answer without end.
+    pub fn has_lost_an_answer(&self) -> bool {
+        self.recall.trail.was_answered
+    }
+
+    /// Whether the middleware at `position` is not to be asked at this step.
+    pub fn is_resting(&self, position: usize) -> bool {
+        self.overflows == 0 && self.kept.rests.get(&position).is_some_and(|until| self.step() < *until)
+    }
+
+    pub fn rest(&mut self, position: usize, steps: u32) {
+        self.kept.rests.insert(position, self.step() + steps);
     }
 
     /// After a refusal that is about reasoning: leaves all of it out, if edits may be to blame. Says whether it did.
@@ -155,7 +148,7 @@ impl Draft {
     pub fn forget_all_reasoning(&mut self) -> bool {
         let is_sent = |step: &u32| !self.lacks_reasoning(*step) && !self.is_summarized(*step);
         let sent = Vec::from_iter((1..=self.step()).filter(is_sent));
-        let may_be_ours = !self.is_known || self.kept.edits != Default::default() || self.kept.authors.len() > 1;
+        let may_be_ours = !self.recall.is_known || self.kept.edits != Default::default() || self.kept.authors.len() > 1;
         self.kept.edits.forgotten.extend(sent.iter().filter(|_| may_be_ours));
         may_be_ours && !sent.is_empty()
     }
@@ -171,10 +164,6 @@ impl Draft {
     /// Leaves the effort as the agent set it. Says whether an edit had set another.
     pub fn forget_effort(&mut self) -> bool {
         self.effort.take().is_some()
-    }
-
-    fn put(&self, key: Key) {
-        self.memory.put(key, serde_json::to_vec(&self.kept).expect("it is plain data"));
     }
 
     pub(super) fn config(&self) -> &ModelConfig {
@@ -233,9 +222,4 @@ impl Draft {
 
 fn is_claude(config: &ModelConfig) -> bool {
     config.provider() == Provider::Anthropic || config.name.contains("claude")
-}
-
-/// What a conversation that opens with `item` is known by, if a tool call asked for it.
-fn task_key(root: Key, item: &Item) -> Key {
-    root.then("task").then(item.digest)
 }

@@ -1,7 +1,7 @@
 //! Reads one entry of a conversation, in any dialect, as items: messages, reasoning, tool calls and their results.
 
 use super::source::{CHAT, Dialect, MESSAGES, RESPONSES};
-use crate::api::json::{items, word};
+use crate::api::json::{items, tool_call, word};
 use crate::api::{ATTRIBUTION, client_call, flat_name};
 use crate::chat::Role;
 use regex::Regex;
@@ -197,7 +197,9 @@ fn read_message(role: Role, message: &Value) -> Vec<Item> {
     let said = Some(Item::of_content(role, Kind::Message, &message["content"])).filter(|said| said.size > 0);
     let calls = items(&message["tool_calls"]).map(|call| {
         let tool = call.get("function").or(call.get("custom")).unwrap_or(call);
-        Item::call(&call["id"], word(&tool["name"]), tool.get("arguments").unwrap_or(&tool["input"]))
+        // As JSON of ours, so that it is the same however the agent writes it again.
+        let read = tool_call(&call["id"], word(&tool["name"]), tool.get("arguments").unwrap_or(&tool["input"]));
+        Item::call(&call["id"], &read.name, &read.arguments)
     });
     reasoning.into_iter().chain(said).chain(calls).collect()
 }

@@ -16,6 +16,10 @@ pub struct Kept {
     pub authors: BTreeMap<u32, String>,
     /// A tool call of another conversation began this one.
     pub is_subagent: bool,
+    /// The step before which a middleware is not asked again, by its position.
+    pub rests: BTreeMap<usize, u32>,
+    /// The provider has read some of it from its cache.
+    pub was_cached: bool,
     pub usd: f64,
     pub tokens: u64,
     pub last: Option<Last>,

@@ -14,6 +14,8 @@ mod view;
 mod content;
 mod draft;
 
+mod recall;
+
 mod conversation;
 mod settings;
 mod turns;

@@ -63,7 +63,7 @@ impl Draft {
                 at += 1;
                 if matches!(entry.origin, Origin::System) {
                     system = Some((self.edited(entry, &hidden), spots));
-                } else if !self.is_summarized(step) || is_beyond_summary(entry) {
+                } else if !self.is_summarized(step) || entry.role == Role::System {
                     written.extend(self.edited(entry, &hidden).map(|piece| Written { piece, spots }));
                 }
                 // Anthropic takes a system message on the way only at the end of a step.
@@ -202,7 +202,7 @@ impl Draft {
         }
     }
 
-    /// A tool stays if the request forces it, or the conversation refers to it.
+    /// A tool stays if the request forces it or could call no other, or if the conversation refers to it.
     fn hidden_tools(&self) -> BTreeSet<&str> {
         let (body, mut needed) = (&self.source.body, BTreeSet::new());
         if !self.kept.edits.hidden.is_empty() {
@@ -211,7 +211,12 @@ impl Draft {
             let turns = body.values("messages").filter(|_| self.source.dialect == MESSAGES);
             turns.for_each(|turn| names_under(&turn["content"], "tool_name", &mut needed));
         }
-        self.kept.edits.hidden.iter().map(String::as_str).filter(|name| !needed.contains(name)).collect()
+        let (hidden, offered) = (&self.kept.edits.hidden, &self.conversation.tools);
+        let needs_any = body.values("tool_choice").any(|choice| choice == "required" || choice["type"] == "any");
+        if needs_any && offered.iter().all(|(name, _)| hidden.contains(name)) {
+            return BTreeSet::new();
+        }
+        hidden.iter().map(String::as_str).filter(|name| !needed.contains(name)).collect()
     }
 
     fn tool_fields(&self, hidden: &BTreeSet<&str>) -> Vec<Field> {
@@ -260,9 +265,4 @@ impl Draft {
         let name = |item: &Item| if item.kind == Kind::Call { item.call_id.clone() } else { digest(&*item.text) };
         said.filter(|item| item.kind != Kind::Reasoning).map(name).collect()
     }
-}
-
-/// Whether `entry` declares tools, or holds what only the provider can read. No summary can stand for that.
-fn is_beyond_summary(entry: &Entry) -> bool {
-    entry.role == Role::System && entry.items.iter().all(|(_, item)| item.kind == Kind::Other)
 }

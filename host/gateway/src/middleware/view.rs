@@ -23,6 +23,8 @@ pub struct View {
     pub model: String,
     pub prices: Option<Prices>,
     pub cache: Cache,
+    pub was_cached: bool,
+    pub adrift: bool,
     pub tokens: u64,
     pub spent: Value,
     pub overflows: u32,
@@ -104,7 +106,7 @@ impl Draft {
             if entry.role != Role::System && !std::mem::replace(&mut has_system, true) {
                 items.extend(notes(Role::System, 0));
             }
-            if !self.is_summarized(entry.step) {
+            if !self.is_summarized(entry.step) || entry.role == Role::System {
                 items.extend(self.entry_view(at, entry));
             }
             if entries.get(at + 1).is_none_or(|next| next.step != entry.step) {
@@ -123,6 +125,8 @@ impl Draft {
                 cache_write: price.cache_write.unwrap_or(price.input),
             }),
             cache: self.cache(!self.marks.is_empty()),
+            was_cached: self.kept.was_cached,
+            adrift: self.is_adrift(),
             tokens: 0,
             spent: serde_json::json!({ "usd": self.kept.usd, "tokens": self.kept.tokens }),
             overflows: self.overflows,

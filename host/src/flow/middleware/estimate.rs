@@ -6,7 +6,7 @@ use crate::flow::context::Context;
 use crate::flow::scope::Scope;
 use crate::flow::trace::Run;
 use harnest_gateway::middleware::{Bill, Source};
-use harnest_gateway::{Call, Failure, Models, Reply, Spent, sources};
+use harnest_gateway::{Call, Failure, Models, Reply, Spent, Usage, sources};
 use harnest_stats::Unit;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,6 +41,8 @@ impl Recorded {
 pub struct Estimate {
     #[serde(flatten)]
     pub spent: Spent,
+    /// In tokens of plain input, at Anthropic's prices for the cache and for output.
+    pub at_usual_prices: f64,
     pub calls: usize,
     /// Of those, how many an edit changed.
     pub edited_calls: usize,
@@ -62,13 +64,20 @@ impl Estimate {
             let reply = bill.reply(&passage.draft, reply);
             let cost = models.cost(passage.draft.alias(), &reply, u64::MAX);
             self.spent += Spent { usd: cost.usd, tokens: cost.tokens };
+            self.at_usual_prices += at_usual_prices(&reply.usage);
             self.calls += 1;
             self.edited_calls += usize::from(!passage.rewritten.is_unchanged() || passage.draft.alias() != model);
             drop(passage.goes_on(&reply, false).await);
         }
         let (mut own, _) = scope.finish("");
         self.spent += Spent { usd: own.cost.usd, tokens: own.cost.tokens };
+        self.at_usual_prices += own.calls.iter().map(|call| at_usual_prices(&call.usage)).sum::<f64>();
         self.notices.append(&mut own.notices);
+    }
+
+    /// Its bill as a share of `other`'s: in dollars, or without those at the usual prices.
+    pub fn bill_share_of(&self, other: &Self) -> f64 {
+        self.share_of(other, Unit::Usd).unwrap_or(self.at_usual_prices / other.at_usual_prices.max(1.0))
     }
 
     /// Its cost as a share of `other`'s: in dollars if that is the unit, and else in tokens.
@@ -76,4 +85,8 @@ impl Estimate {
         let cost = |it: &Self| if unit == Unit::Usd { it.spent.usd } else { it.spent.tokens as f64 };
         (cost(other) > 0.0).then(|| cost(self) / cost(other))
     }
+}
+
+fn at_usual_prices(Usage { input, output, cache_read, cache_write, .. }: &Usage) -> f64 {
+    *input as f64 - 0.9 * *cache_read as f64 + 0.25 * *cache_write as f64 + 5.0 * *output as f64
 }

@@ -12,6 +12,10 @@ use std::sync::Arc;
 
 /// The most requests that one call of the agent's may lead to.
 const MAX_REQUESTS: u32 = 12;
+/// For so many steps, middleware that called a model and failed is not asked again, since each try costs.
+const REST_STEPS: u32 = 10;
+const ADRIFT: &str = "An agent rewrites its opening or its earlier replies at each call, so middleware's edits do not \
+    stick, and are made anew each time.";
 /// A refusal with one of these words may be about reasoning that an edit broke, or an effort that one set.
 const ABOUT_REASONING: [&str; 4] = ["signature", "thinking", "reasoning", "encrypted"];
 const ABOUT_EFFORT: [&str; 4] = ["effort", "reasoning", "thinking", "output_config"];
@@ -49,6 +53,9 @@ impl<'a> Passage<'a> {
             seconds: 0.0,
             unedited: None,
         };
+        if passage.draft.is_adrift() && !passage.chain.is_empty() {
+            scope.notice(ADRIFT.into());
+        }
         passage.edit().await?;
         Ok(passage)
     }
@@ -109,8 +116,14 @@ impl<'a> Passage<'a> {
         self.draft.begin_request();
         let mut view = Arc::new(self.draft.view());
         for (position, middleware) in self.chain.list.iter().enumerate() {
+            if self.draft.is_resting(position) {
+                continue;
+            }
             let scope = self.scope_for(&**middleware);
             let given = middleware.before_call(&view, self.draft.state(position), &scope).await;
+            if given.is_err() && scope.record().calls_made > 0 {
+                self.draft.rest(position, REST_STEPS);
+            }
             self.absorb(&scope)?;
             let applied = given.and_then(|(edits, state)| {
                 let applied = self.apply(&view, edits);
@@ -152,7 +165,7 @@ impl<'a> Passage<'a> {
 
     /// The first answer counts. Says whether there was one.
     async fn answer(&mut self, reply: &Reply) -> Result<bool, Halt> {
-        if !self.chain.reads_replies() {
+        if !self.chain.reads_replies() || self.draft.has_lost_an_answer() {
             return Ok(false);
         }
         // The reply has only just been metered.

@@ -4,7 +4,8 @@ use super::words::labelled;
 use crate::flow::{Chain, Estimate};
 use crate::plugin::Configured;
 use crate::report::Printout;
-use crate::search::{Subject, pricing};
+use crate::search::{Subject, facts, pricing};
+use crate::spec::middleware_label;
 use crate::study::Db;
 use harnest_base::error::{Error, Result};
 use harnest_base::text::four_figures;
@@ -17,6 +18,17 @@ use std::sync::Arc;
 const CAVEAT: &str = "This is an estimate of cost alone. It takes the agent to act as it did, and the provider's cache \
     never to expire. Only trials can say what the edits do to quality.";
 const READS_REPLIES: &str = "It also reads replies. What it would answer, and the steps after that, are not priced.";
+
+/// The best of the study's specs that does not have the middleware `uses`. Its calls are recorded without its edits.
+pub async fn best_without(uses: &str, db: &Db) -> Result<Option<Subject>> {
+    for id in db.fact(facts::FINISHERS).await?.unwrap_or_default() {
+        let subject = Subject::stored(db, Some(&id)).await?;
+        if subject.spec.nodes.iter().all(|node| node.middleware.iter().all(|own| own.uses != uses)) {
+            return Ok(Some(subject));
+        }
+    }
+    Ok(None)
+}
 
 /// Prices `middleware` at the end of each node's own, on the search trials of `subject`. `models` are the study's.
 pub async fn try_middleware(
@@ -47,16 +59,21 @@ pub async fn try_middleware(
         "An estimate for `{name}` on the spec {id}, from the {calls} recorded calls of {trials} search trials. It edits {edited} of them."
     )];
     let dollars = |share| format!("${} -> ${}, {share:.2} of the bill", four_figures(was.usd), four_figures(is.usd));
-    lines.push(labelled("dollars", &usd_share.map_or("the study's models have no prices".into(), dollars)));
+    let bill_share = after.bill_share_of(&before);
+    let usual = format!("the study has no prices. At the usual ones for a cache, {bill_share:.2} of the bill");
+    lines.push(labelled("dollars", &usd_share.map_or(usual, dollars)));
     lines.extend(
         token_share.map(|share| labelled("tokens", &format!("{} -> {}, {share:.2} of them", was.tokens, is.tokens))),
     );
+    let own = Vec::from_iter(subject.spec.nodes.iter().flat_map(|node| &node.middleware).map(middleware_label));
+    let on_top = format!("It comes on top of that spec's own middleware: {}. --spec names another.", own.join(" + "));
+    lines.extend((!own.is_empty()).then(|| labelled("note", &on_top)));
     lines.extend(reads_replies.then(|| labelled("note", READS_REPLIES)));
     lines.push(CAVEAT.into());
     let error = after.notices.first().cloned();
     let json = json!({
         "middleware": name, "spec": id, "estimate": true, "trials": trials, "calls": calls, "edited_calls": edited,
-        "before": was, "after": is, "usd_share": usd_share, "token_share": token_share, "error": error,
+        "before": was, "after": is, "bill_share": bill_share, "token_share": token_share, "error": error,
     });
     Ok(Printout::new(lines.join("\n"), json).failing(error.map(Error::Input)))
 }

@@ -2,7 +2,7 @@
 
 use super::dry_call::{NO_MODEL, has_model, prepare};
 use super::find::load;
-use super::try_middleware::try_middleware;
+use super::try_middleware::{best_without, try_middleware};
 use super::words::{describe_proposal, labelled};
 use crate::events::Listener;
 use crate::plugin::{Configured, Kind, Registry};
@@ -43,6 +43,7 @@ pub async fn try_move(
     let mut registry = Registry::new(&config.plugins).await?;
     let uses = load(&mut registry, uses).await?;
     if registry.named(&uses).iter().all(|plugin| plugin.description.kind == Kind::Middleware) {
+        let subject = best_without(&uses, &db).await?.filter(|_| spec.is_none()).unwrap_or(subject);
         let given = MiddlewareSpec { uses, digest: None, with: with.clone(), tune: BTreeMap::new() };
         let middleware = configure_middleware(&given, &registry, Some(&config.model_names())).await;
         return try_middleware(middleware.map_err(Error::Input)?, &db, &subject, own_models).await;

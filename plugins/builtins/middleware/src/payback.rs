@@ -1,12 +1,15 @@
 //! Whether it pays to shorten a conversation's history, which breaks the provider's cache from there on.
 
-use harnest_plugin::{Cache, Item, View};
+use harnest_plugin::{Cache, Item, Prices, View};
 
 /// An edit must earn its cost back within this share of the steps so far. In a simulation of half the tasks of
 /// 445 recorded runs, the bill was lowest from 0.2 to 0.5.
 const HORIZON: f64 = 0.3;
 /// About as many characters of text as an image costs.
 const MEDIA_SIZE: usize = 4_000;
+
+/// For a provider that has a cache, where the config has no prices: Anthropic's, as multiples of the input price.
+const USUAL: Prices = Prices { input: 1.0, output: 5.0, cache_read: 0.1, cache_write: 1.25 };
 
 /// In characters.
 pub fn weight(item: &Item) -> usize {
@@ -24,9 +27,9 @@ pub struct Cut {
 }
 
 impl Cut {
-    /// Without prices, every token counts alike.
+    /// With neither prices nor a cache, every token counts alike.
     pub fn pays(&self, view: &View) -> bool {
-        let (input, output, read, write) = match (view.prices, view.cache) {
+        let (input, output, read, write) = match (view.prices.or(view.was_cached.then_some(USUAL)), view.cache) {
             (Some(prices), Cache::Unmarked) => (prices.input, prices.output, prices.input, prices.input),
             (Some(prices), _) => (prices.input, prices.output, prices.cache_read, prices.cache_write),
             (None, _) => (1.0, 1.0, 1.0, 1.0),

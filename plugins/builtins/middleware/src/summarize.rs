@@ -10,6 +10,9 @@ const PROMPT: &str = "An agent is in the middle of a task, and the steps below a
     user's own words; what it did and found, with exact paths, names, numbers and errors; what it tried that failed; \
     and what is left to do. Write only the summary, in at most 600 words.";
 const LEAD: &str = "Your earlier steps are left out here. This is a summary of them:";
+const USERS_WORDS: &str = "\n\nIn those steps, the user also said, word for word:\n\n";
+/// The most characters of those.
+const MAX_USERS_WORDS: usize = 20_000;
 /// Characters: of each item that the model reads, and of a summary as it is expected to be.
 const QUOTED: usize = 3_000;
 const SUMMARY: usize = 3_200;
@@ -62,24 +65,27 @@ impl Middleware for Summarize {
         if reply.text.trim().is_empty() {
             return Err(format!("the model `{model}` wrote no summary"));
         }
+        if reply.truncated {
+            return Err(format!("the summary of the model `{model}` is cut off at its limit on tokens"));
+        }
         *state = through.into();
-        Ok(vec![Edit::Summary { through, text: format!("{LEAD}\n\n{}", reply.text.trim()) }])
+        let said = users_words(host, view, through);
+        let said = if said.is_empty() { said } else { format!("{USERS_WORDS}{said}") };
+        Ok(vec![Edit::Summary { through, text: format!("{LEAD}\n\n{}{said}", reply.text.trim()) }])
     }
 }
 
 impl Summarize {
     /// The last step to sum up, if it is time.
     fn due(&self, view: &View, done: u32) -> Option<u32> {
-        let size = |through: u32| {
-            view.items.iter().filter(|item| (1..=through).contains(&item.step)).map(weight).sum::<usize>()
-        };
+        let size = |through: u32| view.items.iter().filter(|item| is_old(item, through)).map(weight).sum::<usize>();
         if view.overflows > 0 {
             let keeps = std::iter::successors(Some(self.keep), |keep| (*keep > 0).then_some(keep / 2));
             let mut throughs = keeps.map(|keep| view.step.saturating_sub(keep));
             return throughs.find(|through| *through > done && 2 * size(*through) >= size(view.step));
         }
         let through = view.step.saturating_sub(self.keep);
-        let old = || view.items.iter().enumerate().filter(|(_, item)| (1..=through).contains(&item.step));
+        let old = || view.items.iter().enumerate().filter(|(_, item)| is_old(item, through));
         let cut = Cut {
             from: old().next()?.0,
             removed: size(through).saturating_sub(SUMMARY),
@@ -90,13 +96,33 @@ impl Summarize {
             Some(above) => view.tokens > above && cut.removed > 0,
             None => view.tokens > 30_000 && cut.pays(view),
         };
-        (is_due && through >= done + LEAST_STEPS).then_some(through)
+        // A summary that does not stick would be paid for at each call.
+        (is_due && through >= done + LEAST_STEPS && !view.adrift).then_some(through)
     }
 }
 
+/// Whether a summary up to `through` takes its place. System messages stay.
+fn is_old(item: &Item, through: u32) -> bool {
+    (1..=through).contains(&item.step) && item.role != "system"
+}
+
 fn is_quoted(item: &Item) -> bool {
-    matches!(item.kind, ItemKind::Message | ItemKind::Call | ItemKind::Result)
-        && (item.role != "system" || item.step > 0)
+    matches!(item.kind, ItemKind::Message | ItemKind::Call | ItemKind::Result) && item.role != "system"
+}
+
+/// What a person said after the opening, in the steps up to `through` and in those of the earlier summary.
+fn users_words(host: &Host, view: &View, through: u32) -> String {
+    let own = |(index, item): (usize, &Item)| {
+        let text = (item.role == "user" && item.step <= through).then(|| host.text(index))?;
+        match (item.step, item.added) {
+            (0, true) => text.split_once(USERS_WORDS).map(|(_, words)| words.to_owned()),
+            (0, false) | (_, true) => None,
+            // Agents wrap what they add in the user's name in tags.
+            _ => Some(text).filter(|text| !text.trim_start().starts_with('<')),
+        }
+    };
+    let said = Vec::from_iter(view.of_kind(ItemKind::Message).filter_map(own));
+    text::clip(&text::join(said.iter().map(String::as_str)), MAX_USERS_WORDS)
 }
 
 /// The user's own words, and an earlier summary, are quoted whole.

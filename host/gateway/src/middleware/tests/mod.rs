@@ -127,7 +127,11 @@ proptest! {
         for (number, step) in steps.iter().enumerate() {
             let (request, mut draft) = bench.open(&agent.bytes());
             let view = draft.view();
-            let edits = Vec::from_iter(step.wishes.iter().filter_map(|wish| wish.edit(&view)));
+            let mut edits = Vec::from_iter(step.wishes.iter().filter_map(|wish| wish.edit(&view)));
+            if matches!(edits[..], [Edit::MarkCache { .. }, ..]) {
+                // More than the provider takes.
+                edits.extend((0..view.items.len()).map(|item| Edit::MarkCache { item }));
+            }
             let adds_only = |edit: &Edit| match edit {
                 Edit::Replace { item, .. } | Edit::DropMedia { item } => view.step > 0 && view.items[*item].step == view.step,
                 Edit::Note { .. } | Edit::MarkCache { .. } | Edit::Model { .. } => true,
@@ -216,4 +220,25 @@ fn in_chat_only_claude_gets_a_cache_mark() {
             marks
         );
     }
+}
+
+#[test]
+fn a_summary_leaves_system_messages_and_a_request_that_needs_a_call_keeps_its_last_tool() {
+    let turns = [
+        ("user", "A"),
+        ("assistant", "1"),
+        ("user", "B"),
+        ("system", "Never push."),
+        ("assistant", "2"),
+        ("user", "C"),
+    ];
+    let messages = turns.map(|(role, content)| serde_json::json!({ "role": role, "content": content }));
+    let given = serde_json::json!({ "messages": messages, "tools": [{ "function": { "name": "sh" } }], "tool_choice": "required" });
+    let (request, mut draft) = Bench::new(Api::Chat).open(given.to_string().as_bytes());
+    let edits = vec![Edit::Summary { through: 1, text: "Gist.".into() }, Edit::HideTool { name: "sh".into() }];
+    draft.apply(&draft.view(), edits).unwrap();
+    let sent = draft.rewrite().agent_request(&request).body.to_value();
+    let said = Vec::from_iter(sent["messages"].as_array().unwrap().iter().map(|message| &message["content"]));
+    assert_eq!(said, ["A\n\nGist.", "Never push.", "2", "C"]);
+    assert_eq!((&sent["tools"], &sent["tool_choice"]), (&given["tools"], &given["tool_choice"]));
 }

@@ -130,7 +130,7 @@ fn check_place(api: Api, entry: &Value, before: &[Value], next: Option<&Value>) 
             require(next.is_some_and(|next| next["id"].is_string()), "reasoning lacks the item after it")
         }
         (Api::Messages, _) if entry["role"] == "system" => {
-            let is_placed = previous["role"] == "user" && next.is_none_or(|next| next["role"] == "assistant");
+            let is_placed = previous["role"] != "assistant" && next.is_none_or(|next| next["role"] != "user");
             require(is_placed, "a system message is not between the user and the assistant")
         }
         (Api::Chat, _) => {

@@ -1,6 +1,6 @@
 //! The built-ins that shorten a conversation.
 
-use harnest_plugin::{Cache, Edit, Middleware, Prices, Value, json};
+use harnest_plugin::{Cache, Edit, ItemKind, Middleware, Prices, Reply, Value, json};
 
 use super::{CACHED, Talk};
 use crate::clip::Clip;
@@ -14,6 +14,7 @@ fn mask_waits_for_a_block_and_then_for_the_prices() {
     assert_eq!([15, 30].map(|steps| masked(Talk::of(steps, 3_000).with(|view| view.prices = CACHED))), [0, 20]);
     let cheap_cache = CACHED.map(|prices| Prices { cache_read: 0.02, ..prices });
     assert_eq!(masked(Talk::of(30, 3_000).with(|view| view.prices = cheap_cache)), 0);
+    assert_eq!([15, 30].map(|steps| masked(Talk::of(steps, 3_000).with(|view| view.was_cached = true))), [0, 20]);
     let unused_cache = Talk::of(15, 3_000).with(|view| (view.prices, view.cache) = (cheap_cache, Cache::Unmarked));
     assert_eq!(masked(unused_cache), 5);
 }
@@ -55,4 +56,22 @@ fn clip_keeps_both_ends_and_leaves_its_own_work_alone() {
     let [Edit::Replace { text, .. }] = &talk.edits(&clip)[..] else { panic!("it gives one edit") };
     assert!(text.starts_with('é') && text.ends_with('z') && text.contains("901 characters cut"));
     assert_eq!(Talk::new([("ls".into(), text.clone())]).edits(&clip), []);
+}
+
+#[test]
+fn summarize_keeps_the_users_later_words_and_takes_no_summary_that_is_cut_off() {
+    let mut talk = Talk::of(40, 9_000);
+    talk.add("user", ItemKind::Message, "Forget that. Do B.");
+    talk.view.items.last_mut().unwrap().step = 6;
+    let summed_up = |talk: &Talk, reply: Reply| {
+        Summarize::default().before_call(&talk.host().with_replies([reply]), &talk.view, &mut Value::Null)
+    };
+    let [Edit::Summary { text, .. }] = &summed_up(&talk, "First.".into()).unwrap()[..] else { panic!("it sums up") };
+    let mut later = Talk::of(40, 9_000);
+    later.add("user", ItemKind::Message, text);
+    let later =
+        later.with(|view| view.items.last_mut().into_iter().for_each(|item| (item.step, item.added) = (0, true)));
+    let edits = summed_up(&later, "Second.".into()).unwrap();
+    assert!(matches!(&edits[..], [Edit::Summary { text, .. }] if text.ends_with("Do B.") && !text.contains("First.")));
+    assert!(summed_up(&talk, Reply { truncated: true, ..Reply::from("It has so f") }).unwrap_err().contains("cut off"));
 }
