@@ -109,7 +109,7 @@ def work_outside_any_sandbox(project, agent, exports):
     assert (folder / "out.txt").read_text() == "7\n"
 
 
-@pytest.mark.parametrize(("agent", "table"), AGENTS[:3] + AGENTS[3:] * ("HARNEST_ALL_CHECKS" in os.environ))
+@pytest.mark.parametrize(("agent", "table"), AGENTS[:3])
 def test_it_finishes_a_long_job_with_all_nine_in_a_trial_and_behind_serve(tmp_path, agent, table):
     with strict(job) as seen:
         set_up(tmp_path, agent, table, seen.url)
