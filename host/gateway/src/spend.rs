@@ -27,6 +27,12 @@ impl Spent {
     }
 }
 
+impl From<harnest_stats::Cost> for Spent {
+    fn from(cost: harnest_stats::Cost) -> Self {
+        Self { usd: cost.usd, tokens: cost.tokens }
+    }
+}
+
 impl std::ops::AddAssign for Spent {
     fn add_assign(&mut self, other: Self) {
         self.usd += other.usd;

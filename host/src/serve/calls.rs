@@ -4,7 +4,7 @@ use super::names::{Names, Way};
 use super::store::Store;
 use super::tally::Served;
 use crate::events::Listener;
-use crate::flow::http::{Asked, error, model_list, token_count};
+use crate::flow::http::{Asked, error, model_list, token_count, unmetered};
 use crate::flow::{Caps, Chain, Context, Passage, Scope};
 use harnest_base::secrets::Secrets;
 use harnest_gateway::agent::{AgentRequest, KeptThoughts, Outlet};
@@ -61,9 +61,7 @@ impl Calls {
     }
 
     async fn call(&self, request: AgentRequest, outlet: &Outlet) -> Result<(), ModelError> {
-        let in_background =
-            request.in_background.then(|| "`background`, whose cost no reply shows; turn it off in the agent".into());
-        if let Some(what) = in_background.or_else(|| self.middleware.objection(&request)) {
+        if let Some(what) = unmetered(&request).or_else(|| self.middleware.objection(&request)) {
             return Err(ModelError::Refused(format!("the agent asks for {what}")));
         }
         let way = self.names.find(&request.model).map_err(ModelError::Refused)?;
@@ -79,7 +77,7 @@ impl Calls {
         served.estimated_unedited = if self.middleware.is_empty() { served.spent } else { served.estimated_unedited };
 
         let (step, _) = scope.finish("");
-        served.spent += Spent { usd: step.cost.usd, tokens: step.cost.tokens };
+        served.spent += step.cost.into();
         *self.served.lock().expect("no holder panics") += served;
         step.notices.into_iter().for_each(|notice| self.note(notice));
         step.edits.iter().for_each(

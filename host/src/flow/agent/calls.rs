@@ -1,6 +1,6 @@
 //! Answers what an agent asks: refuses what must not be passed on, and meters the rest.
 
-use super::http::{Asked, error, model_list, token_count};
+use super::http::{Asked, error, model_list, token_count, unmetered};
 use super::state::{Agent, Outcome, State};
 use crate::flow::halt::Halt;
 use crate::flow::middleware::Passage;
@@ -212,9 +212,7 @@ impl Agent<'_> {
                 None
             }
         };
-        let in_background =
-            request.in_background.then(|| "`background`, whose cost no reply shows; turn it off in the agent".into());
-        let objection = request.provider_tools.iter().find_map(objection).or(in_background);
+        let objection = request.provider_tools.iter().find_map(objection).or_else(|| unmetered(request));
         if let Some(what) = objection.or_else(|| scope.middleware.objection(request)) {
             return Err(scope.wrong_set_up(&format!("the agent asks for {what}")));
         }

@@ -46,6 +46,11 @@ pub fn token_count(tokens: u64) -> Value {
     json!({ "object": "response.input_tokens", "input_tokens": tokens })
 }
 
+/// What `request` asks for that no bill would show, and the fix.
+pub fn unmetered(request: &AgentRequest) -> Option<String> {
+    request.in_background.then(|| "`background`, whose cost no reply shows; turn it off in the agent".into())
+}
+
 /// The variables that point the usual clients at the gateway at `root`, whose main model is `model`.
 pub fn variables(model: &ModelConfig, root: &str, key: &str) -> Vec<(&'static str, String)> {
     vec![

@@ -62,15 +62,14 @@ impl Estimate {
             let draft = scope.draft(source.clone(), model, false);
             let Ok(mut passage) = Passage::begin(&scope, draft, (count, 0)).await else { break };
             let reply = bill.reply(&passage.draft, reply);
-            let cost = models.cost(passage.draft.alias(), &reply, u64::MAX);
-            self.spent += Spent { usd: cost.usd, tokens: cost.tokens };
+            self.spent += models.cost(passage.draft.alias(), &reply, u64::MAX).into();
             self.at_usual_prices += at_usual_prices(&reply.usage);
             self.calls += 1;
             self.edited_calls += usize::from(!passage.rewritten.is_unchanged() || passage.draft.alias() != model);
             drop(passage.goes_on(&reply, false).await);
         }
         let (mut own, _) = scope.finish("");
-        self.spent += Spent { usd: own.cost.usd, tokens: own.cost.tokens };
+        self.spent += own.cost.into();
         self.at_usual_prices += own.calls.iter().map(|call| at_usual_prices(&call.usage)).sum::<f64>();
         self.notices.append(&mut own.notices);
     }

@@ -202,7 +202,7 @@ impl<'a> Passage<'a> {
 
     fn absorb(&mut self, part: &Scope) -> Result<(), Halt> {
         let (cost, seconds, halt) = self.scope.absorb(part);
-        self.draft.add_spent(Spent { usd: cost.usd, tokens: cost.tokens });
+        self.draft.add_spent(cost.into());
         self.seconds += seconds;
         // A trial must not be scored on an outage. Outside one, that is a failure of the plugin like any other.
         halt.filter(|_| !self.scope.context.models.is_serving()).map_or(Ok(()), Err)
