@@ -23,4 +23,5 @@ scripts/base-images.sh
 
 export MYPY_CACHE_DIR=$scratch/mypy PYTHONPYCACHEPREFIX=$tools/bytecode
 mypy --python-version 3.12 bridge/harnest_harbor benchmarks/*.py benchmarks/speed
+mypy --python-version 3.12 benchmarks/search
 PYTHONPATH=benchmarks pytest -q -p no:cacheprovider --basetemp "$scratch/projects" --durations 5 checks "$@"

@@ -29,7 +29,7 @@ for tools in "${@:?usage: $0 linters|integrations|plugin-python|plugin-compilers
         # Harbor needs Python 3.12 and Compose. Few of these packages' modules are ever imported, so none is compiled.
         [[ -x $cache/integrations/bin/python ]] || from_conda_forge "$cache/integrations" python=3.12 pip docker-compose
         "$cache/integrations/bin/pip" install --quiet --no-compile --root-user-action ignore \
-            --requirement checks/requirements.txt --requirement benchmarks/speed/requirements.txt
+            --requirement checks/requirements.txt --requirement benchmarks/search/requirements.txt
         ;;
     plugin-python)
         [[ -x $cache/venv/bin/pip ]] || python3 -m venv "$cache/venv"

@@ -13,10 +13,3 @@ def write_tasks(folder: Path, count: int) -> None:
         (task / "task.toml").write_text("")
         (task / "instruction.md").write_text(f"Task {number}: write a word to out.txt.\n")
         (task / "tests/test.sh").write_text(VERIFIER)
-
-
-def write_tunable_spec(file: Path, sizes: list[int]) -> None:
-    """A spec of one node, whose command is made of one tunable number for each of `sizes`."""
-    placeholders = " ".join(f"{{s{place}}}" for place in range(len(sizes)))
-    lists = "".join(f"tune.s{place} = {list(range(size))}\n" for place, size in enumerate(sizes))
-    file.write_text(f"[[nodes]]\nid = 'first'\nuses = 'shell'\nwith.command = '{placeholders}'\n{lists}")
