@@ -5,11 +5,14 @@ import itertools
 import json
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import optuna
-from space import CAPS, MAX_LOSS, SPLITS, Bench, Floats, Point, Reached, Space, Spec, at_allowances, over_splits
+from space import CAPS, SPLITS, Bench, Floats, Point, Reached, Seen, Space, Spec, answers, at_allowances, over_splits
+
+Score = Callable[[Seen], float]
 
 #: The numbers of tasks after which TPE's pruner may stop a spec.
 RUNGS = (8, 16, 32, 64, 128)
@@ -21,13 +24,9 @@ IRACE_BUDGETS = (100, 200, 400, 800)
 
 
 def every_spec(space: Space, delivered: list[Floats]) -> Reached:
-    """Its rules are the common score, and the best Φ among the specs that were seen to lose at most 3 points."""
-
     def search(bench: Bench) -> Point:
-        scores = [bench.score(spec, bench.tasks) for spec in range(len(space.specs))]
-        quality, cost = space.rewards[:, bench.tasks].mean(1), space.costs[:, bench.tasks].mean(1)
-        phi = np.where(quality >= quality[0] - MAX_LOSS, quality / cost, 0)
-        return bench.dollars, [int(np.argmax(scores)), int(phi.argmax())]
+        seen = {spec: bench.run(spec, bench.tasks) for spec in range(len(space.specs))}
+        return bench.dollars, answers(seen)
 
     return over_splits(delivered, [search(Bench(space, seed)) for seed in SPLITS])
 
@@ -36,38 +35,41 @@ def random_search(space: Space, delivered: list[Floats], _: float) -> list[Reach
     """Specs in a random order, each on all search tasks."""
 
     def search(seed: int) -> list[Point]:
-        bench, best, path = Bench(space, seed), (0.0, 0), []
-        for spec in np.random.default_rng([seed, 1]).permutation(len(space.specs)):
-            best = max(best, (bench.score(int(spec), bench.tasks), int(spec)))
-            path.append((bench.dollars, [best[1]]))
+        bench, seen, path = Bench(space, seed), {}, []
+        for spec in map(int, np.random.default_rng([seed, 1]).permutation(len(space.specs))):
+            seen[spec] = bench.run(spec, bench.tasks)
+            seen = {it: seen[it] for it in answers(seen) if it in seen}
+            path.append((bench.dollars, answers(seen)))
         return path
 
     return at_allowances(delivered, [search(seed) for seed in SPLITS])
 
 
 def successive_halving(space: Space, delivered: list[Floats], _: float) -> list[Reached]:
-    """A random sample of specs; the better half goes on to twice the tasks. Each size and start is a point."""
+    """A random sample of specs; the better half goes on to twice the tasks. Each setting is a point."""
 
-    def search(seed: int, size: int, count: int) -> Point:
+    def search(seed: int, size: int, count: int, score: Score) -> Point:
         bench = Bench(space, seed)
         specs = [int(spec) for spec in np.random.default_rng([seed, 2]).permutation(len(space.specs))[:size]]
         while True:
-            ranked = sorted(((bench.score(spec, bench.tasks[:count]), spec) for spec in specs), reverse=True)
+            seen = {spec: bench.run(spec, bench.tasks[:count]) for spec in specs}
             if len(specs) <= 2 or count >= len(bench.tasks):
-                return bench.dollars, [ranked[0][1] if ranked[0][0] > 0 else 0]
+                return bench.dollars, answers(seen)
+            ranked = sorted(((-score(it), spec) for spec, it in seen.items()))
             specs, count = [spec for _, spec in ranked[: (len(specs) + 1) // 2]], 2 * count
 
-    settings = itertools.product((16, 32, 64, 128, len(space.specs)), (1, 2, 4, 8, 16))
+    scores = (Seen.cautious, Seen.plain, Seen.hopeful)
+    settings = itertools.product((16, 32, 64, 128, len(space.specs)), (2, 4, 8, 16, 32), scores)
     return [over_splits(delivered, [search(seed, *setting) for seed in SPLITS]) for setting in settings]
 
 
 def tpe(space: Space, delivered: list[Floats], _: float) -> list[Reached]:
-    """Optuna's multivariate TPE with its median pruner."""
+    """Optuna's multivariate TPE with its median pruner, steered by each of two scores in turn."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     places = {spec: place for place, spec in enumerate(space.specs)}
 
-    def search(seed: int) -> list[Point]:
-        bench, best, path = Bench(space, seed), (0.0, 0), []
+    def search(seed: int, score: Score) -> list[Point]:
+        bench, seen, path = Bench(space, seed), {}, []
         sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True)
         study = optuna.create_study(direction="maximize", sampler=sampler, pruner=optuna.pruners.MedianPruner())
         for _ in range(TPE_TRIALS):
@@ -76,22 +78,22 @@ def tpe(space: Space, delivered: list[Floats], _: float) -> list[Reached]:
             cap = trial.suggest_categorical("cap", range(len(CAPS)))
             spec = places[Spec(config, cap, trial.suggest_categorical("cascade", [False, True]) and config > 0)]
             for count in RUNGS:
-                trial.report(bench.score(spec, bench.tasks[:count]), count)
+                trial.report(score(bench.run(spec, bench.tasks[:count])), count)
                 if trial.should_prune():
                     study.tell(trial, state=optuna.trial.TrialState.PRUNED)
                     break
             else:
-                score = bench.score(spec, bench.tasks)
-                study.tell(trial, score)
-                best = max(best, (score, spec))
-            path.append((bench.dollars, [best[1]]))
+                seen[spec] = bench.run(spec, bench.tasks)
+                study.tell(trial, score(seen[spec]))
+            path.append((bench.dollars, answers(seen)))
         return path
 
-    return at_allowances(delivered, [search(seed) for seed in SPLITS])
+    searches = ([search(seed, score) for seed in SPLITS] for score in (Seen.cautious, Seen.hopeful))
+    return [point for paths in searches for point in at_allowances(delivered, paths)]
 
 
 def irace(space: Space, delivered: list[Floats], target: float) -> list[Reached]:
-    """Its rules are its own first elite, and the elite with the best common score on the blocks that it ran."""
+    """It races on the cautious score. Its own first elite is one more rule for its answer."""
 
     def blocks(bench: Bench) -> list[np.ndarray]:
         return np.array_split(bench.tasks, len(bench.tasks) // BLOCK)
@@ -102,8 +104,8 @@ def irace(space: Space, delivered: list[Floats], target: float) -> list[Reached]
         tasks = {
             spec: np.concatenate([blocks(bench)[block] for it, block in set(ran) if it == spec]) for spec, _ in ran
         }
-        scores = {spec: bench.score(spec, own) for spec, own in tasks.items()}
-        return bench.dollars, [ended["elites"][0], max([0, *ended["elites"]], key=lambda spec: scores.get(spec, 0.0))]
+        seen = {spec: bench.run(spec, own) for spec, own in tasks.items()}
+        return bench.dollars, [ended["elites"][0], *answers({spec: seen[spec] for spec in ended["elites"]})]
 
     curve: list[Reached] = []
     with tempfile.NamedTemporaryFile("w", suffix=".csv") as table:
@@ -112,7 +114,7 @@ def irace(space: Space, delivered: list[Floats], target: float) -> list[Reached]
         for seed in SPLITS:
             bench = Bench(space, seed)
             for (block, tasks), (place, spec) in itertools.product(enumerate(blocks(bench)), enumerate(space.specs)):
-                rows.writerow([seed, block, place, *map(int, spec), bench.score(place, tasks)])
+                rows.writerow([seed, block, place, *map(int, spec), bench.run(place, tasks).cautious()])
         table.flush()
         for budget in IRACE_BUDGETS:
             command = ["Rscript", str(Path(__file__).with_name("irace.R")), table.name, str(budget)]

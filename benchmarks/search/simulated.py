@@ -22,7 +22,7 @@ LEAST_GAIN = 1.1
 
 
 class Kind(NamedTuple):
-    """Standard deviations of what a value does to log-odds and to the logarithm of cost, and how the two go together."""
+    """Standard deviations of what a value does to log-odds and to log cost, and how the two go together."""
 
     odds: float
     odds_by_task: float

@@ -112,16 +112,42 @@ class Bench:
         self.dollars += float(self.space.costs[spec, new].sum())
         self.paid[spec, new] = True
 
-    def score(self, spec: int, tasks: Indices) -> float:
-        """Runs a spec beside the baseline, and ranks it as harnest does: gain × P(it loses at most 3 points)²."""
+    def run(self, spec: int, tasks: Indices) -> "Seen":
+        """Runs a spec beside the baseline."""
         self.pay(0, tasks)
         self.pay(spec, tasks)
         rewards, costs = self.space.rewards[[0, spec]][:, tasks], self.space.costs[[0, spec]][:, tasks]
-        phi = (rewards.sum(1) + 0.5) / costs.sum(1)
-        gain, change = math.log(phi[1] / phi[0]), rewards[1] - rewards[0]
+        phi, change = (rewards.sum(1) + 0.5) / costs.sum(1), rewards[1] - rewards[0]
         # One more task's worth of the usual spread, so that a few tasks with no loss do not count as proof.
         error = math.sqrt((change.var() * len(tasks) + 0.15) / (len(tasks) + 1) / len(tasks))
-        return gain * NormalDist().cdf((change.mean() + MAX_LOSS) / error) ** 2 if gain > 0 else gain
+        return Seen(math.log(phi[1] / phi[0]), float(change.mean()) + MAX_LOSS, error)
+
+
+class Seen(NamedTuple):
+    """A spec against the baseline, and three scores for it. The baseline's are 0."""
+
+    #: In the logarithm of Φ.
+    gain: float
+    #: How far its quality is above the most that it may lose, and the standard error of that.
+    room: float
+    error: float
+
+    def cautious(self) -> float:
+        """As harnest ranks."""
+        return self.gain * NormalDist().cdf(self.room / self.error) ** 2 if self.gain > 0 else self.gain
+
+    def plain(self) -> float:
+        return self.gain if self.room >= 0 else min(self.gain, 0) + self.room
+
+    def hopeful(self) -> float:
+        """For a race that is not over: a loss counts only past one standard error."""
+        return self._replace(room=self.room + self.error).plain()
+
+
+def answers(seen: dict[int, Seen]) -> list[int]:
+    """The best spec by the cautious score, and by the plain one."""
+    scores = [{0: 0.0} | {spec: rule(it) for spec, it in seen.items()} for rule in (Seen.cautious, Seen.plain)]
+    return [max(by_spec, key=by_spec.__getitem__) for by_spec in scores]
 
 
 #: The dollars spent so far, and the spec that a search would return then, by each of its rules for choosing one.
