@@ -1,4 +1,4 @@
-//! The parts of benchmarks/speed that need Rust: simulated studies, a bare loop of trials, and a scripted model.
+//! The parts of the benchmarks that need Rust: simulated studies and gates, a bare loop of trials, and a scripted model.
 
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
@@ -37,12 +37,13 @@ fn main() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["simulate", world] => runtime.block_on(harnest::bench::simulate(Path::new(world))),
+        ["gate", question] => harnest::bench::gates(question),
         ["model", seconds] => runtime.block_on(model(Duration::from_secs_f64(seconds.parse().unwrap()))),
         ["bare", tasks, repeats, jobs] => {
             let trials =
                 harnest::bench::bare(Path::new(tasks), COMMAND, repeats.parse().unwrap(), jobs.parse().unwrap());
             println!("{}", runtime.block_on(trials));
         }
-        _ => eprintln!("usage: speed simulate WORLD | model SECONDS | bare TASKS REPEATS JOBS"),
+        _ => eprintln!("usage: speed simulate WORLD | gate QUESTION | model SECONDS | bare TASKS REPEATS JOBS"),
     }
 }

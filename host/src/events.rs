@@ -64,6 +64,8 @@ pub enum Event {
     SpecEntered {
         /// Its id.
         id: String,
+        /// What sets it apart from the baseline, in a few words.
+        name: String,
         /// The spec itself.
         spec: Spec,
         /// The id of the spec that it is an edit of. None for the user's own.
@@ -75,11 +77,19 @@ pub enum Event {
         /// 0 for the user's own.
         generation: u32,
     },
-    /// The gate compared the finalist with the baseline on the held-out tasks.
+    /// A round of the search is over.
+    #[non_exhaustive]
+    RoundEnded {
+        /// For each of the study's objectives, the id of the spec that would now be the finalist, or else the baseline's.
+        leaders: Vec<String>,
+    },
+    /// The gate compared a finalist with the baseline on the held-out tasks. It looks up to four times at each.
     #[non_exhaustive]
     GateLooked {
         /// How often these tasks have been asked, this time included.
         query: u32,
+        /// How often each side has run each task so far.
+        passes: u32,
         /// What it found.
         comparison: Box<Comparison>,
     },

@@ -95,8 +95,9 @@ pub use harnest_base::text::printable;
 pub use harnest_stats::paths;
 pub use project::{Options, Project, Report};
 pub use report::Printout;
-pub use search::{Candidate, Counts, Fate, Outcome};
+pub use search::{Candidate, Counts, Fate, Outcome, Pick, Picks};
 pub use spec::{Format, Settings, Spec};
+pub use study::Goal;
 pub use task::Selection;
 pub use trial::{Status, StepOutcome, Trial};
 
@@ -116,7 +117,7 @@ pub mod sandbox {
 /// Cost, Φ, and the gate that says whether one set of trials beats another.
 pub mod stats {
     pub use harnest_stats::{
-        Comparison, Cost, Measured, Objective, Rules, Sample, Summary, Unit, Verdict, alpha_for_query, gate, summarize,
+        Comparison, Cost, Estimate, Measured, Objective, Rules, Sample, Summary, Unit, Verdict, gate, staged, summarize,
     };
 }
 

@@ -12,6 +12,11 @@ const MAX_CONVERSATIONS: usize = 32;
 pub struct History(Arc<Mutex<Vec<(String, Body)>>>);
 
 impl History {
+    /// A copy that shares no later request.
+    pub fn separate(&self) -> Self {
+        Self(Arc::new(Mutex::new(lock(&self.0).clone())))
+    }
+
     /// `body` as what it adds to the nearest earlier request.
     pub fn pack(&self, body: &Body) -> Packed {
         let known = lock(&self.0);

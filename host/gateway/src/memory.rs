@@ -30,12 +30,18 @@ pub trait Memory: Send + Sync {
 #[derive(Default)]
 pub struct Recent(Mutex<Values>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Values {
     by_key: HashMap<Key, Vec<u8>>,
     /// The oldest first.
     order: VecDeque<Key>,
     bytes: usize,
+}
+
+impl Clone for Recent {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(lock(&self.0).clone()))
+    }
 }
 
 impl Memory for Recent {

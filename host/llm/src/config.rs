@@ -22,11 +22,19 @@ pub struct Config {
 
 impl Config {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let json: Value = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
+        let mut json: Value = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
         if json["model_type"] != "llama" {
             return Err(format!("`model_type` is {}, and only \"llama\" is supported", json["model_type"]));
         }
+        // transformers 5 keeps `rope_theta` and the scaling together, under one name.
+        if let Some(rope) = json.get("rope_parameters").filter(|rope| rope.is_object()).cloned() {
+            json["rope_type"] = rope.get("rope_type").or(rope.get("type")).cloned().unwrap_or_default();
+            json["partial_rotary_factor"] = rope["partial_rotary_factor"].as_f64().into();
+            rope.get("rope_theta").into_iter().for_each(|theta| json["rope_theta"] = theta.clone());
+        }
         let supported = [
+            ("rope_type", json!("default")),
+            ("partial_rotary_factor", json!(1.0)),
             ("hidden_act", json!("silu")),
             ("attention_bias", json!(false)),
             ("mlp_bias", json!(false)),

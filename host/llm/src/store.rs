@@ -15,6 +15,8 @@ use std::time::Duration;
 const CONFIG: &str = "config.json";
 const TOKENIZER: &str = "tokenizer.json";
 const SETTINGS: &str = "tokenizer_config.json";
+/// transformers 5 saves the chat template here, and not among the settings.
+const TEMPLATE: &str = "chat_template.jinja";
 const CHECKPOINT: &str = "model.safetensors";
 const MAX_JSON_BYTES: u64 = 64 << 20;
 
@@ -40,7 +42,16 @@ impl Store {
         let read = |file| files::read_text(&self.fetch(file, &folder)?, MAX_JSON_BYTES);
         // The small files come first, so that a model we cannot run is refused before gigabytes are fetched.
         let config = Config::parse(&read(CONFIG)?).map_err(|problem| Error::in_file(Path::new(CONFIG), problem))?;
-        let template = Template::parse(&read(TOKENIZER)?, &read(SETTINGS)?, config.vocab_size).map_err(Error::Input)?;
+        let settings: serde_json::Value =
+            serde_json::from_str(&read(SETTINGS)?).map_err(|cause| Error::in_file(Path::new(SETTINGS), cause))?;
+        // As in transformers, the file wins where there are both.
+        let has_file = self.find(TEMPLATE, &folder).is_some_and(|file| file.exists());
+        let jinja = match settings["chat_template"].as_str().filter(|_| !has_file) {
+            Some(jinja) => jinja.to_owned(),
+            None => read(TEMPLATE)
+                .map_err(|cause| Error::Input(format!("{SETTINGS} has no `chat_template`, and {cause}")))?,
+        };
+        let template = Template::parse(&read(TOKENIZER)?, &jinja, config.vocab_size).map_err(Error::Input)?;
         let quantized = folder.join(weights::FILE_NAME);
         if quantized.exists() {
             return Ok(Engine::new(weights::read(config, &quantized)?, template));

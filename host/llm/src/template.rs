@@ -17,17 +17,14 @@ pub struct Template {
 }
 
 impl Template {
-    /// From the texts of `tokenizer.json` and `tokenizer_config.json`, for a network that knows `vocabulary` tokens.
-    pub fn parse(tokenizer: &str, settings: &str, vocabulary: usize) -> Result<Self, String> {
-        let settings: serde_json::Value =
-            serde_json::from_str(settings).map_err(|cause| format!("tokenizer_config.json: {cause}"))?;
-        let jinja = settings["chat_template"].as_str().unwrap_or_default();
+    /// From the texts of `tokenizer.json` and the chat template, for a network that knows `vocabulary` tokens.
+    pub fn parse(tokenizer: &str, jinja: &str, vocabulary: usize) -> Result<Self, String> {
         let mut tokenizer = tokenizer.parse::<Tokenizer>().map_err(|cause| format!("tokenizer.json: {cause}"))?;
         // Otherwise a file that spells `<|im_end|>` could end its message and speak in another role.
         tokenizer.set_encode_special_tokens(true);
         let marker = |text| tokenizer.token_to_id(text).filter(|_| jinja.contains(text));
         let (Some(start), Some(end)) = (marker(START), marker(END)) else {
-            return Err(format!("tokenizer_config.json: only a ChatML `chat_template`, with {START}, is supported"));
+            return Err(format!("only a ChatML chat template, with {START}, is supported"));
         };
         let tokens = tokenizer.get_vocab(true);
         if tokens.values().any(|&id| id as usize >= vocabulary) {

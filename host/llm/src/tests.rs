@@ -186,7 +186,9 @@ async fn a_model_that_we_cannot_run_is_fatal_and_says_why() {
         (changed("rope_scaling", json!({"factor": 8})), "`rope_scaling`"),
         (changed("num_key_value_heads", json!(0)), "must divide"),
         (changed("intermediate_size", json!(64)), "has the shape"),
-        (("tokenizer_config.json", "{}".into()), "ChatML"),
+        (changed("rope_parameters", json!({"rope_type": "llama3", "rope_theta": 1e4})), "`rope_type`"),
+        (("tokenizer_config.json", "{}".into()), "chat_template.jinja"),
+        (("chat_template.jinja", "[INST]".into()), "ChatML"),
         (("model.safetensors", "cut".into()), "not a whole safetensors file"),
     ] {
         let folder = model_folder();
@@ -194,6 +196,23 @@ async fn a_model_that_we_cannot_run_is_fatal_and_says_why() {
         let outcome = Embedded::with_store(local(&folder)).complete(request("Go"), 1).await;
         assert!(matches!(&outcome, Err(ModelError::Fatal(message)) if message.contains(why)), "{outcome:?}");
     }
+}
+
+#[tokio::test]
+async fn a_folder_saved_by_transformers_5_answers_as_one_saved_by_4() {
+    let (old, new) = (model_folder(), model_folder());
+    let write = |file: &str, text: String| std::fs::write(new.path().join(file), text).unwrap();
+    let mut moved = config();
+    let theta = moved.as_object_mut().unwrap().remove("rope_theta");
+    moved["rope_parameters"] = json!({ "rope_type": "default", "rope_theta": theta });
+    write("config.json", moved.to_string());
+    write("tokenizer_config.json", "{}".into());
+    write("chat_template.jinja", "{{ '<|im_start|>system\nHi<|im_end|>\n' }}".into());
+    let answer = async |folder: &TempDir| {
+        let reply = Embedded::with_store(local(folder)).complete(request("Go on"), 1).await.unwrap();
+        (reply.text, reply.input_tokens)
+    };
+    assert_eq!(answer(&new).await, answer(&old).await);
 }
 
 #[tokio::test]

@@ -1,11 +1,11 @@
 //! The ways in for `benches/`. They are no part of the library's interface.
 
 mod bare;
+mod gate;
 mod node_call;
-mod ranking;
 mod simulation;
 
 pub use bare::bare;
+pub use gate::gates;
 pub use node_call::node_call;
-pub use ranking::ranking;
 pub use simulation::simulate;

@@ -1,6 +1,7 @@
 //! The first way in which a replay differs from its bundle, in words.
 
 use super::trials::Stored;
+use crate::report::which;
 use crate::search::Outcome;
 use crate::trial::{Status, Trial};
 use harnest_stats::{Comparison, Unit};
@@ -46,10 +47,13 @@ fn findings(outcome: &Outcome) -> Vec<(String, Value)> {
         ];
         findings.extend(figures.map(|(name, value)| (format!("the {name} of the spec {}", candidate.id), value)));
     }
-    findings.push(("the finalist".into(), json!(outcome.search.finalist)));
-    if let Some(tested) = &outcome.gate {
-        findings.extend(compared("the gate", &tested.comparison));
-        findings.extend(tested.control.iter().flat_map(|control| compared("the control", control)));
+    for (objective, pick) in outcome.picks.iter() {
+        let which = which(outcome, objective);
+        findings.push((format!("the {which}finalist"), json!(pick.finalist)));
+        if let Some(tested) = &pick.gate {
+            findings.extend(compared(&format!("the {which}gate"), &tested.comparison));
+            findings.extend(tested.control.iter().flat_map(|control| compared("the control", control)));
+        }
     }
     findings.extend([("the verdict".into(), json!(outcome.verdict)), ("the spec to use".into(), json!(outcome.best))]);
     findings

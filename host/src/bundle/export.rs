@@ -5,7 +5,7 @@ use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines, first_method};
 use super::plugins::Plugins;
 use super::{quotes, tasks, trials};
 use crate::plugin::component_file;
-use crate::report::{self, BEST_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
+use crate::report::{self, BEST_FILE, BEST_QUALITY_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
 use crate::search::{self, Ledger, Outcome};
 use crate::study::{CONFIG_FILE, Config, Db, Identity, facts};
 use crate::task::{self, Access, Task};
@@ -17,8 +17,8 @@ use serde_json::json;
 use std::path::Path;
 use std::sync::Arc;
 
-const RECORDS: [&str; 7] =
-    [CALLS_FILE, FACTS, trials::JSON_FILE, trials::CSV_FILE, JSON_FILE, MARKDOWN_FILE, BEST_FILE];
+const RECORDS: [&str; 8] =
+    [CALLS_FILE, FACTS, trials::JSON_FILE, trials::CSV_FILE, JSON_FILE, MARKDOWN_FILE, BEST_FILE, BEST_QUALITY_FILE];
 
 pub struct Request<'a> {
     /// The study's folder, canonical.
@@ -171,8 +171,10 @@ fn write_project(
     };
     config.harness = Some(write_spec("harness.toml".into(), &outcome.search.baseline)?);
     let given: Vec<(String, IgnoredAny)> = identity.part("search.candidates").unwrap_or_default();
+    // The last of a long list may have had no trial.
+    let given = given.iter().filter(|(id, _)| outcome.candidate(id).is_some());
     config.search.candidates =
-        given.iter().map(|(id, _)| write_spec(format!("candidates/{id}.toml"), id)).collect::<Result<_>>()?;
+        given.map(|(id, _)| write_spec(format!("candidates/{id}.toml"), id)).collect::<Result<_>>()?;
     // Pinned, since a later release may have more moves.
     let moves: Vec<String> = identity.part("search.moves").unwrap_or_default();
     let moves = config.search.moves.get_or_insert(moves.iter().map(|identity| plugins.named(identity)).collect());
@@ -180,7 +182,8 @@ fn write_project(
     plugins.copy(dir)?;
 
     (config.tasks, config.reuse, config.holdout.tasks) = (Some(TASKS.into()), Some(CALLS_FILE.into()), None);
-    config.select = Default::default();
+    (config.select, config.search.tasks, config.search.strategy) = Default::default();
+    (config.search.cost, config.holdout.repeats) = (Some(outcome.unit), Some(config.holdout.passes()));
     // Commands for this machine, which no study runs.
     (config.review.programs, config.review.validate) = Default::default();
     config.file = dir.join(CONFIG_FILE);

@@ -42,6 +42,8 @@ impl Bundle {
 
     pub fn config(&self) -> Result<Config> {
         let mut config = Config::read(&self.dir.join(CONFIG_FILE))?;
+        // The bundle of an earlier search names that search, and may leave the unit to a default that has changed.
+        (config.search.strategy, config.search.cost) = (None, Some(self.outcome.unit));
         let read = |(path, _): &(String, String)| {
             let bytes = files::read_bytes(&self.dir.join(path), MAX_COMPONENT_BYTES)?;
             Ok(Binary::built_in(plugins::file_name(path), &bytes))
@@ -112,8 +114,8 @@ impl Bundle {
             let (name, value) = fact?;
             db.set_fact(Fact::named(name), &value).await?;
         }
-        if let Some(tested) = &self.outcome.gate {
-            db.set_fact(facts::QUERY, &tested.query).await?;
+        if let Some(query) = self.outcome.first_query() {
+            db.set_fact(facts::QUERY, &query).await?;
         }
         for stored in self.trials()? {
             if let Some(stored) = Some(stored?).filter(&wanted) {

@@ -38,7 +38,7 @@ impl Stored {
 
     /// None if it has no part in `outcome`.
     pub fn phase_in(&self, outcome: &Outcome) -> Option<Phase> {
-        let held_out = outcome.gate.iter().flat_map(|tested| [Phase::Gate(tested.query), Phase::Control(tested.query)]);
+        let held_out = outcome.first_query().into_iter().flat_map(|query| [Phase::Gate(query), Phase::Control(query)]);
         [Phase::Search].into_iter().chain(held_out).find(|phase| phase.to_string() == self.phase)
     }
 
@@ -67,10 +67,12 @@ pub async fn write(dir: &Path, db: &Db, outcome: &Outcome, redacted: bool) -> Re
     let mut table = csv::Writer::from_writer(File::create(dir.join(CSV_FILE)).map_err(failed)?);
     table.write_record(COLUMNS).map_err(|cause| failed(cause.into()))?;
     let mut count = 0;
-    for candidate in &outcome.search.candidates {
-        let trials = db.trials_of(&candidate.id).await?.into_iter();
+    let controls = outcome.tests().filter_map(|tested| tested.control_spec.as_ref());
+    let searched = outcome.search.candidates.iter().map(|candidate| &candidate.id);
+    for id in searched.chain(controls.filter(|id| outcome.candidate(id).is_none())) {
+        let trials = db.trials_of(id).await?.into_iter();
         let stored = trials.map(|(phase, trial)| Stored {
-            spec: candidate.id.clone(),
+            spec: id.clone(),
             phase,
             trial,
             agents: Vec::new(),

@@ -31,7 +31,10 @@ pub struct Context {
     memory: Mutex<Memory>,
 }
 
-#[derive(Default)]
+/// A copy of all that a trial's nodes remember, from which another trial can go on.
+pub struct Recollection(Memory);
+
+#[derive(Clone, Default)]
 pub(super) struct Memory {
     /// The trial's clock at the end of its last run.
     pub seconds: f64,
@@ -114,6 +117,17 @@ impl Context {
         let mut memory = self.memory();
         memory.spend.warm_tokens.clear();
         (memory.memo, memory.state, memory.outputs, memory.histories, memory.edits) = Default::default();
+    }
+
+    pub fn recollection(&self) -> Recollection {
+        let mut memory = self.memory().clone();
+        memory.histories.values_mut().for_each(|history| *history = history.separate());
+        memory.edits.values_mut().for_each(|edits| *edits = Arc::new(Recent::clone(edits)));
+        Recollection(memory)
+    }
+
+    pub fn take_over(&self, recollection: Recollection) {
+        *self.memory() = recollection.0;
     }
 
     /// Has the cached nodes run again, since the files that they may have read have changed.

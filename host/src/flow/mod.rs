@@ -16,12 +16,12 @@ mod watch;
 mod workspaces;
 
 pub use agent::{ModelMap, http};
-pub use context::{Caps, Context, NodeState};
+pub use context::{Caps, Context, NodeState, Recollection};
 pub use conversation::{ConversationTrace, ToolTrace};
 pub use halt::Halt;
 pub use middleware::{Chain, Estimate, Middleware, Passage, Recorded};
 pub use node::{Feeder, Input, Runnable, Sink};
-pub use runner::{Finished, Flow, Stage};
+pub use runner::{Finished, Flow, Progress, Stage};
 pub use scope::Scope;
 pub use script::Script;
 pub use trace::{CallTrace, CommandTrace, EditTrace, NodeVerdict, Output, Run, Step};

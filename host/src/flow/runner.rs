@@ -11,6 +11,7 @@ use crate::spec::{Forks, Graph};
 use futures::stream::{FuturesUnordered, StreamExt};
 use harnest_base::text::digest;
 use harnest_sandbox::Sandbox;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// A node of a spec, ready to run.
@@ -37,7 +38,15 @@ pub struct Finished {
     pub halt: Option<Halt>,
 }
 
+/// The nodes of a run that are done, in running order, and the workspace that they left.
+#[derive(Default)]
+pub struct Progress {
+    done: Vec<Done>,
+    pub sandbox: Option<Arc<dyn Sandbox>>,
+}
+
 /// What a node leaves for the nodes after it.
+#[derive(Clone)]
 struct Done {
     step: Step,
     /// An error before it passed through, and it never ran.
@@ -77,9 +86,15 @@ impl Flow {
         input: &Input,
         sandbox: Option<Arc<dyn Sandbox>>,
     ) -> Result<Finished, Halt> {
-        let workspaces = Workspaces::new(&self.forks, sandbox);
-        let mut done: Vec<Option<Done>> = self.stages.iter().map(|_| None).collect();
-        let mut waiting = self.graph.order().to_vec();
+        Ok(self.advance(context, input, Progress { done: Vec::new(), sandbox }).await?.finish(context, input))
+    }
+
+    /// Runs the nodes that `progress` lacks. It may come from another graph, with which this one begins.
+    pub async fn advance(&self, context: &Arc<Context>, input: &Input, progress: Progress) -> Result<Progress, Halt> {
+        let workspaces = Workspaces::new(&self.forks, progress.sandbox);
+        let mut earlier: HashMap<String, Done> = progress.done.into_iter().map(|it| (it.step.id.clone(), it)).collect();
+        let mut done = Vec::from_iter((0..self.stages.len()).map(|node| earlier.remove(self.graph.id(node))));
+        let mut waiting = Vec::from_iter(self.graph.order().iter().copied().filter(|&node| done[node].is_none()));
         let mut running = FuturesUnordered::new();
         loop {
             let is_ready = |node: &mut usize| self.graph.feeders(*node).iter().all(|&feeder| done[feeder].is_some());
@@ -98,26 +113,7 @@ impl Flow {
         drop(running);
 
         let done: Vec<Done> = self.graph.order().iter().filter_map(|&node| done[node].take()).collect();
-        let last = done.last().expect("a graph has a final node");
-        let accepted = last.step.output.verdict != Some(NodeVerdict::Failed);
-        context.memory().seconds = last.ended;
-        done.iter().for_each(|node| context.memory().spend.add_step(&node.step));
-        // A branch that lost may have broken its own fork; that is no reason to stop the trial.
-        let ends_trial = |halt: &Halt| last.step.output.errored || !matches!(halt, Halt::Broken(_));
-        let halt = done.iter().filter_map(|node| node.halt.clone()).find(ends_trial);
-        let trace: Vec<Step> = done.into_iter().filter(|node| !node.skipped).map(|node| node.step).collect();
-        let run = Run {
-            attempt: input.attempt,
-            feedback: input.feedback.clone(),
-            path: trace.iter().map(|step| step.id.clone()).collect(),
-            cost: trace.iter().map(|step| step.cost).sum(),
-            trace,
-            signals: Default::default(),
-            accepted,
-            policy: None,
-            notes: Vec::new(),
-        };
-        Ok(Finished { run, sandbox: workspaces.into_final(), halt })
+        Ok(Progress { done, sandbox: workspaces.into_final() })
     }
 
     /// What `node` takes from the nodes before it, and whether the memo is on there.
@@ -205,6 +201,42 @@ impl Flow {
         record.step.feeders = feeders.into_iter().map(|feeder| feeder.id).collect();
         let (ended, usd_left) = (started + record.step.seconds, allowance - record.step.cost.usd);
         Done { step: record.step, skipped, memo: record.enables_memo, ended, usd_left, halt: record.halt }
+    }
+}
+
+impl Progress {
+    /// The same, in a copy of its workspace.
+    pub fn moved_to(&self, sandbox: Arc<dyn Sandbox>) -> Self {
+        Self { done: self.done.clone(), sandbox: Some(sandbox) }
+    }
+
+    pub fn broke_its_sandbox(&self) -> bool {
+        self.done.iter().any(|node| matches!(node.halt, Some(Halt::Broken(_))))
+    }
+
+    /// Makes a run of it, once all nodes are done, and moves the trial's clock and spend on.
+    pub fn finish(self, context: &Context, input: &Input) -> Finished {
+        let Self { done, sandbox } = self;
+        let last = done.last().expect("a graph has a final node");
+        let accepted = last.step.output.verdict != Some(NodeVerdict::Failed);
+        context.memory().seconds = last.ended;
+        done.iter().for_each(|node| context.memory().spend.add_step(&node.step));
+        // A branch that lost may have broken its own fork; that is no reason to stop the trial.
+        let ends_trial = |halt: &Halt| last.step.output.errored || !matches!(halt, Halt::Broken(_));
+        let halt = done.iter().filter_map(|node| node.halt.clone()).find(ends_trial);
+        let trace: Vec<Step> = done.into_iter().filter(|node| !node.skipped).map(|node| node.step).collect();
+        let run = Run {
+            attempt: input.attempt,
+            feedback: input.feedback.clone(),
+            path: trace.iter().map(|step| step.id.clone()).collect(),
+            cost: trace.iter().map(|step| step.cost).sum(),
+            trace,
+            signals: Default::default(),
+            accepted,
+            policy: None,
+            notes: Vec::new(),
+        };
+        Finished { run, sandbox, halt }
     }
 }
 

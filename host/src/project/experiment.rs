@@ -5,6 +5,7 @@ use super::out;
 use crate::events::Listener;
 use crate::report::{Printout, Table, figure, quality_text};
 use crate::search::Search;
+use crate::study::Goal;
 use harnest_base::error::{Error, Result};
 use harnest_base::files;
 use harnest_base::text::{digest, suggest};
@@ -33,6 +34,7 @@ struct Arm {
     seed: u64,
     with_move: bool,
     finalist: Option<String>,
+    name: Option<String>,
     /// On the held-out tasks, which a search with no finalist does not ask.
     baseline: Option<Summary>,
     candidate: Option<Summary>,
@@ -73,6 +75,11 @@ pub struct Plan<'a> {
 
 pub async fn run(mut project: LoadedProject, plan: Plan<'_>) -> Result<Printout> {
     out::check_json(&plan.dir.join(RESULT_FILE), &["objective", "searches", "with"])?;
+    if project.config.search.objective == Goal::Both {
+        project.config.search.objective = Goal::Phi;
+        plan.listener
+            .note("These searches look for the `value` pick alone. For the other, set objective = \"quality\".");
+    }
     let all_moves = project.moves.clone();
     let names = || all_moves.iter().map(|mover| mover.plugin.name());
     if let Some(name) = plan.ablate.as_deref().filter(|name| names().all(|known| known != *name)) {
@@ -110,7 +117,7 @@ pub async fn run(mut project: LoadedProject, plan: Plan<'_>) -> Result<Printout>
     let (with, without) = (gains(true), gains(false));
     let differences: Vec<f64> = with.iter().zip(&without).map(|(with, without)| with - without).collect();
     let experiment = Experiment {
-        objective: project.config.search.objective,
+        objective: project.config.search.objective.first(),
         unit: project.config.unit(),
         searches,
         with: Mean::of(&with),
@@ -133,14 +140,16 @@ async fn search(project: &LoadedProject, dir: &Path, plan: &Plan<'_>, question: 
             outcome.reason
         )));
     }
+    let name = outcome.finalist().and_then(|id| outcome.candidate(id)).map(|finalist| finalist.name.clone());
     let held_out = outcome.gate.map(|tested| tested.comparison);
     Ok(Arm {
         seed: outcome.seed,
         with_move,
         finalist: outcome.search.finalist,
+        name,
         baseline: held_out.as_ref().and_then(|sides| sides.baseline),
         candidate: held_out.as_ref().and_then(|sides| sides.candidate),
-        gain: held_out.and_then(|sides| sides.gain(outcome.objective)).unwrap_or(0.0),
+        gain: held_out.and_then(|sides| sides.gain(outcome.objective.first())).unwrap_or(0.0),
         spent: outcome.spent,
         cut_short: outcome.search.cut_short,
     })
@@ -153,7 +162,7 @@ impl std::fmt::Display for Experiment {
             [
                 arm.seed.to_string(),
                 if arm.with_move { "all".into() } else { left_out.clone() },
-                arm.finalist.clone().unwrap_or("none".into()),
+                arm.name.clone().unwrap_or("none".into()),
                 quality_text(arm.candidate.map(|summary| summary.quality)),
                 figure(arm.candidate.map(|summary| summary.cost)),
                 format!("{:+.3}", arm.gain),

@@ -14,14 +14,14 @@ const STUDIES: &str = "studies";
 /// For an experiment: the number of seeds, and the move that is ablated.
 pub type Seeds<'a> = Option<(u32, Option<&'a str>)>;
 
-/// The project, with the built-ins of its study if an earlier release began that.
+/// The project, with the built-ins and defaults of its study if an earlier release began that.
 pub async fn load(
     config: Config,
     out: Option<&Path>,
     experiment: Seeds<'_>,
     listener: &Listener,
 ) -> Result<LoadedProject> {
-    let project = LoadedProject::load(config, listener).await?;
+    let project = LoadedProject::load(config, out, listener).await?;
     let (dir, depth) = match out {
         Some(out) => (out.to_owned(), 0),
         None if default_folder(&project, experiment).exists() => return Ok(project),
@@ -29,10 +29,10 @@ pub async fn load(
     };
     for config in resume::earlier_configs(&project.config, &dir, depth + usize::from(experiment.is_some())).await {
         // Built-ins that cannot run today's spec did not run it then.
-        let Ok(earlier) = LoadedProject::load(config, listener).await else { continue };
+        let Ok(earlier) = LoadedProject::load(config, out, listener).await else { continue };
         let dir = out.map_or_else(|| default_folder(&earlier, experiment), Path::to_owned);
         if dir.exists() {
-            resume::announce(&dir, listener);
+            resume::announce(&dir, &earlier.config, listener);
             return Ok(earlier);
         }
     }

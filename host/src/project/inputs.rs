@@ -1,6 +1,7 @@
 //! The way from a config to its tasks and models, for every job that needs them.
 
 use crate::events::Listener;
+use crate::search::Tasks;
 use crate::study::{Config, Db};
 use crate::task::{self, Access, Selection, Task, TaskSet};
 use crate::trial::ReadySpec;
@@ -12,7 +13,26 @@ use std::sync::Arc;
 
 /// The tasks in `dir` that can run here. The others are named in notes.
 pub fn load_tasks(dir: &Path, config: &Config, listener: &Listener) -> Result<Vec<Arc<Task>>> {
-    let set = task::load(dir, &config.select, &config.access(), |task| config.placement.obstacle(&task.container))?;
+    load_some(dir, &config.select, config, listener)
+}
+
+/// As [`load_tasks`], with those of `search.tasks`. `[select]` does not apply to them.
+pub fn load_study_tasks(dir: &Path, config: &Config, listener: &Listener) -> Result<Tasks> {
+    let mut all = load_tasks(dir, config, listener)?;
+    let Some(other) = &config.search.tasks else { return Ok(Tasks { all, for_search: None }) };
+    let searched = load_some(other, &Selection::default(), config, listener)?;
+    let digests = BTreeMap::from_iter(searched.iter().map(|task| (task.name.clone(), task.digest.clone())));
+    if let Some(task) = all.iter().find(|task| digests.get(&task.name).is_some_and(|digest| *digest != task.digest)) {
+        let name = &task.name;
+        return Err(config.problem(format!("`tasks` and search.tasks hold different tasks named `{name}`; rename one")));
+    }
+    all.retain(|task| !digests.contains_key(&task.name));
+    all.extend(searched);
+    Ok(Tasks { all, for_search: Some(digests.into_keys().collect()) })
+}
+
+fn load_some(dir: &Path, selection: &Selection, config: &Config, listener: &Listener) -> Result<Vec<Arc<Task>>> {
+    let set = task::load(dir, selection, &config.access(), |task| config.placement.obstacle(&task.container))?;
     note_withheld(&set.tasks, listener);
     Ok(announced(set, listener))
 }

@@ -1,6 +1,6 @@
 //! A project with all its input loaded and checked, before anything is spent on it.
 
-use super::inputs::{check_forks, load_tasks};
+use super::inputs::{check_forks, load_study_tasks};
 use crate::events::Listener;
 use crate::plugin::{Configured, Registry};
 use crate::search::{Search, Split};
@@ -25,7 +25,8 @@ pub struct LoadedProject {
 }
 
 impl LoadedProject {
-    pub async fn load(config: Config, listener: &Listener) -> Result<Self> {
+    /// `out` is the folder of its study, if the user names it.
+    pub async fn load(config: Config, out: Option<&Path>, listener: &Listener) -> Result<Self> {
         let required = |path: &Option<PathBuf>, line: &str| {
             path.clone().ok_or_else(|| config.problem(format!("add a first line such as {line}")))
         };
@@ -44,8 +45,8 @@ impl LoadedProject {
             given.push((name, candidate));
         }
         let moves = load_moves(&config, &mut registry).await?;
-        let tasks = load_tasks(&tasks, &config, listener)?;
-        let split = Split::new(&config, &tasks)?;
+        let tasks = load_study_tasks(&tasks, &config, listener)?;
+        let (split, tasks) = (Split::new(&config, &tasks, out).await?, tasks.all);
 
         let mut identity = Identity::new(&config, &registry, &tasks);
         let (search, holdout) = (&config.search, &config.holdout);
@@ -60,9 +61,16 @@ impl LoadedProject {
         identity.add("search.moves", &moves.iter().map(|configured| configured.plugin.identity()).collect::<Vec<_>>());
         identity
             .add("[search]", &(search.objective, search.max_cost, search.generations, search.width, search.parents));
-        identity.add("[search]", &(search.strategy, search.trials, search.evidence, search.diagnoses));
+        match &search.strategy {
+            // A study that began with an earlier search keeps the identity that it was stored under.
+            Some(strategy) => identity.add("[search]", &(strategy, search.trials, search.evidence, search.diagnoses)),
+            None => {
+                identity.add("[search]", &(search.trials, search.evidence, search.diagnoses));
+                identity.add("holdout.max_loss", &holdout.max_loss);
+            }
+        }
         identity.add("review.models", &(&config.review.models, config.review.min_reviewers));
-        identity.add("[holdout]", &(holdout.repeats, holdout.margin, &split.names().holdout));
+        identity.add("[holdout]", &(holdout.passes(), holdout.margin, &split.names().holdout));
         Ok(Self { config, registry, baseline, given, moves, tasks, split, identity })
     }
 

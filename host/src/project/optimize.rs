@@ -9,9 +9,11 @@ use crate::search::{Forecast, Outcome};
 use crate::study::{CONFIG_FILE, Config, Study};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::printable;
-use harnest_stats::detectable_gain;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
+
+/// On fewer held-out families, the gate confirms a saving of 30% less than half the time.
+const FEW_FAMILIES: usize = 30;
 
 /// A folder with a `harnest.toml`, which names a spec and tasks. This is `harnest optimize`.
 ///
@@ -50,7 +52,7 @@ impl Project {
         Ok(Self { config: options.apply(Config::read(&file)?)?, options })
     }
 
-    /// Searches for a better spec, tests it on the held-out tasks, and writes the report.
+    /// Searches for a better spec, tests each finalist on the held-out tasks, and writes the report.
     ///
     /// Each call and trial is stored as it ends, so after any failure this goes on where it stopped. The study is kept
     /// in the options' `out`, or else under the project's `studies`, in a new folder after each change.
@@ -59,14 +61,12 @@ impl Project {
         let (study, dir) = self.open_study(&project).await?;
         let names = project.split.names();
         let families = project.split.held_out_families();
-        let trials = names.holdout.len() as f64 * f64::from(project.config.holdout.repeats);
-        study.listener.note(&format!(
-            "Searching on {} tasks. {} tasks in {families} families are held out, enough to confirm a gain of about \
-             {:.0} points of quality.",
-            names.search.len(),
-            names.holdout.len(),
-            100.0 * detectable_gain(families, trials / families as f64)
-        ));
+        let (searched, held) = (names.search.len(), names.holdout.len());
+        let few =
+            if families < FEW_FAMILIES { " So few seldom confirm a saving: --dry-run gives the chances." } else { "" };
+        study
+            .listener
+            .note(&format!("Searching on {searched} tasks. {held} tasks in {families} families are held out.{few}"));
         let outcome = project.search(&study).run(&project.split).await?;
         report::write(&dir, &outcome, &study.db).await?;
         Ok(Report { outcome, dir, config: self.config.file.clone() })
@@ -75,6 +75,7 @@ impl Project {
     /// Runs nothing: says what the study would cost at most, and what it could confirm.
     pub async fn forecast(&self) -> Result<Printout> {
         let project = self.load(None).await?;
+        project.split.notices().iter().for_each(|notice| self.options.listener.note(notice));
         let forecast = Forecast::new(&project.config, &project.split).await?;
         Ok(Printout::new(report::forecast(&forecast), &forecast))
     }

@@ -1,6 +1,9 @@
 //! What `--out` names. Nothing that is someone else's is ever written to.
 
-use crate::report::{self, BEST_FILE, CALLS_FILE, FINALIST_FILE, MARKDOWN_FILE, PAGE_FILE, trials_file};
+use crate::report::{
+    self, BEST_FILE, BEST_QUALITY_FILE, CALLS_FILE, FINALIST_FILE, FINALIST_QUALITY_FILE, MARKDOWN_FILE, PAGE_FILE,
+    trials_file,
+};
 use crate::study::{DB_FILE, Db, ORIGINAL_FILE};
 use crate::workspace::Record;
 use harnest_base::error::{Error, Result};
@@ -12,11 +15,13 @@ pub const HANDOFF_FILE: &str = "handoff.json";
 pub const HANDOFFS: &str = "handoffs";
 
 /// How the files start whose names a user may well choose too.
-const OPENINGS: [(&str, &str); 5] = [
+const OPENINGS: [(&str, &str); 7] = [
     (CALLS_FILE, "{\"key\":"),
     (MARKDOWN_FILE, report::TITLE),
     (BEST_FILE, "# The "),
     (FINALIST_FILE, "# The "),
+    (BEST_QUALITY_FILE, "# The "),
+    (FINALIST_QUALITY_FILE, "# The "),
     (trials_file::FILE_NAME, "task,family,repeat,reward,"),
 ];
 

@@ -5,6 +5,9 @@ use crate::search::Forecast;
 use harnest_base::text::four_figures;
 use harnest_stats::Objective;
 
+const TOO_FEW: &str = "These held-out tasks can seldom confirm a saving, since that means ruling out a loss of quality. It \
+                       takes about 40 families of like size. Add tasks, or hold them all out with search.tasks.";
+
 pub fn forecast(forecast: &Forecast) -> String {
     let Forecast { search_tasks, holdout_tasks, holdout_families, max_search_trials, max_gate_trials, .. } = forecast;
     let usd = forecast.max_usd.map(|usd| format!("${}", four_figures(usd)));
@@ -13,10 +16,14 @@ pub fn forecast(forecast: &Forecast) -> String {
         true => "Nothing under [budget] limits what they spend.".into(),
         false => format!("They spend at most {}, and the calls in flight at that point.", limits.join(" and ")),
     };
+    let has_control = forecast.objective.objectives().contains(&Objective::Quality);
+    let control = if has_control { " The control's restarts count as part of its trials." } else { "" };
     let mut parts = vec![format!(
         "The study runs at most {} trials: {max_search_trials} on {search_tasks} search tasks, and {max_gate_trials} on \
-         {holdout_tasks} held-out tasks in {holdout_families} families.\n{spend}",
-        max_search_trials + max_gate_trials
+         {holdout_tasks} held-out tasks in {holdout_families} families. The gate may take {} passes, and mostly stops \
+         sooner.{control}\n{spend}",
+        max_search_trials + max_gate_trials,
+        forecast.max_passes
     )];
 
     if let Some(pilot) = &forecast.pilot {
@@ -35,15 +42,21 @@ pub fn forecast(forecast: &Forecast) -> String {
         ));
     }
 
-    let better = if forecast.objective == Objective::Phi { "cheaper at equal quality" } else { "more tasks solved" };
     let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-    let rows = forecast.chances.iter().map(|it| [format!("{} {better}", percent(it.improvement)), percent(it.chance)]);
+    let rows = forecast.chances.iter().map(|it| {
+        let better = if it.objective == Objective::Phi { "cheaper at equal quality" } else { "more tasks solved" };
+        [format!("{} {better}", percent(it.improvement)), it.query.to_string(), percent(it.chance)]
+    });
     parts.push(format!(
-        "With noise like that of public Terminal-Bench runs, as query {} (α = {}):\n{}",
+        "With noise like that of public Terminal-Bench runs, from query {} (α = {}):\n{}",
         forecast.query,
         forecast.alpha,
-        Table::new(["a finalist that is truly", "is accepted"], rows).text()
+        Table::new(["a finalist that is truly", "as query", "is accepted"], rows).text()
     ));
+    let savings = forecast.chances.iter().filter(|it| it.objective == Objective::Phi);
+    if savings.map(|it| it.chance).reduce(f64::max).is_some_and(|best| best < 0.5) {
+        parts.push(TOO_FEW.into());
+    }
     if forecast.pilot.is_none() {
         parts.push("Nothing was run. --pilot measures five search tasks, and adds cost per trial and hours.".into());
     }

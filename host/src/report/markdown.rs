@@ -1,44 +1,46 @@
 //! report.md.
 
 use super::table::{Table, fenced, markdown_text};
-use super::words::{calls_sentence, caveats, drawn, figure, held_out, ranking, verdict_sentence};
+use super::words::{
+    calls_sentence, caveats, drawn, figure, held_out, passes_text, ranking, role, tested_picks, verdicts,
+};
 use crate::search::{Candidate, Outcome};
 use crate::spec::Format;
 use harnest_stats::alpha_for_query;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 pub const TITLE: &str = "# harnest study\n";
 
 pub fn page(outcome: &Outcome) -> String {
     let paragraph = |text: &str| markdown_text(text) + "\n";
-    let mut parts = vec![TITLE.to_owned(), paragraph(&verdict_sentence(outcome))];
-    parts.extend(caveats(outcome).iter().map(|caveat| paragraph(caveat)));
+    let mut parts = vec![TITLE.to_owned()];
+    parts.extend([verdicts(outcome), caveats(outcome)].concat().iter().map(|text| paragraph(text)));
 
-    if let Some((tested, table)) = outcome.gate.as_ref().zip(held_out(outcome)) {
-        let comparison = &tested.comparison;
-        parts.push("## Held-out result\n".into());
+    let spec = |candidate: &Candidate| {
+        [fenced("mermaid", &drawn(&candidate.spec, Format::Mermaid))]
+            .into_iter()
+            .chain(candidate.spec.to_toml().map(|toml| fenced("toml", &toml)))
+    };
+    for (objective, pick, tested, finalist) in tested_picks(outcome) {
+        parts.push(format!("## The {}: {}\n", role(outcome, objective, pick), markdown_text(&finalist.name)));
         parts.push(format!(
-            "{} tasks in {} families that the search never saw. Query {} of these tasks, α = {}. Costs are means per trial.\n",
-            comparison.tasks,
-            comparison.families,
+            "On {} tasks in {} families that the search never saw{}. Query {} of these tasks, α = {}. Costs are means per trial.\n",
+            tested.comparison.tasks,
+            tested.comparison.families,
+            passes_text(tested),
             tested.query,
             alpha_for_query(tested.query)
         ));
-        parts.push(table.markdown());
+        parts.push(held_out(outcome, tested).markdown());
+        parts.extend(spec(finalist));
     }
-    for (title, id) in [("Finalist", outcome.search.finalist.as_ref()), ("Baseline", Some(&outcome.search.baseline))] {
-        if let Some(candidate) = id.and_then(|id| outcome.candidate(id)) {
-            parts.push(format!("## {title}: {}\n", candidate.id));
-            parts.push(fenced("mermaid", &drawn(&candidate.spec, Format::Mermaid)));
-            parts.extend(candidate.spec.to_toml().map(|toml| fenced("toml", &toml)));
-        }
-    }
+    parts.push("## The baseline\n".into());
+    parts.extend(outcome.candidate(outcome.baseline()).into_iter().flat_map(spec));
 
     parts.push("## Search\n".into());
-    parts.push(
-        "These figures chose the finalist, so they flatter it. Specs that left the race early come last.\n".into(),
-    );
-    parts.push(ranking(outcome).markdown());
+    parts.push("These are the search's estimates. They chose the finalists, and are no evidence of a gain.\n".into());
+    parts.push(ranking(outcome, |_, _| true).markdown());
     parts.push(edits(outcome).markdown());
     parts.extend(outcome.search.notes.iter().map(|note| paragraph(note)));
 
@@ -62,7 +64,7 @@ pub fn page(outcome: &Outcome) -> String {
     );
     parts.push("## Put it to use\n".into());
     parts.push("Run these in the folder of this report.\n".into());
-    for it in super::uses::uses(outcome, super::BEST_FILE, None) {
+    for it in super::uses::uses(outcome, Path::new(""), None) {
         parts.extend([paragraph(&format!("{}:", it.purpose)), fenced("sh", &it.command)]);
     }
     parts.join("\n")
@@ -71,12 +73,15 @@ pub fn page(outcome: &Outcome) -> String {
 fn edits(outcome: &Outcome) -> Table {
     let mut candidates: Vec<&Candidate> = outcome.search.candidates.iter().collect();
     candidates.sort_by_key(|candidate| candidate.generation);
+    let names = BTreeMap::from_iter(candidates.iter().map(|candidate| (&candidate.id, &candidate.name)));
     let row = |candidate: &Candidate| {
         let (low, high) = candidate.gain_interval;
         [
             candidate.generation.to_string(),
+            candidate.name.clone(),
             candidate.id.clone(),
-            candidate.parent.clone().unwrap_or("-".into()),
+            candidate.parent.as_ref().and_then(|id| names.get(id)).map_or("-".into(), |name| name.to_string()),
+            candidate.by_move.clone().unwrap_or("-".into()),
             candidate.reason.clone(),
             candidate.evidence.clone().unwrap_or("-".into()),
             format!("{:+.2} ({low:+.2} to {high:+.2})", candidate.gain),
@@ -86,7 +91,9 @@ fn edits(outcome: &Outcome) -> Table {
     let header = [
         "generation",
         "spec",
+        "id",
         "parent",
+        "move",
         "why it was tried",
         "evidence",
         "gain over the baseline (90% interval)",

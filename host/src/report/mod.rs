@@ -21,13 +21,14 @@ pub use table::Table;
 pub use terminal::summary;
 pub use trace::trace;
 pub use uses::measured_models;
-pub use words::{OPEN_METER, calls_sentence, figure, held_out, phi_text, quality_text, verdict_sentence};
+pub use words::{OPEN_METER, calls_sentence, figure, held_out, phi_text, quality_text, verdicts, which};
 
 use crate::search::{Candidate, Outcome};
 use crate::spec::Spec;
-use crate::study::Db;
+use crate::study::{Db, Goal};
 use harnest_base::error::{Error, Result};
 use harnest_base::files::{write_whole, write_whole_with};
+use harnest_stats::Objective;
 use std::path::Path;
 
 pub const BEST_FILE: &str = "best.toml";
@@ -36,8 +37,20 @@ pub const MARKDOWN_FILE: &str = "report.md";
 pub const JSON_FILE: &str = "report.json";
 pub const CALLS_FILE: &str = "calls.jsonl";
 pub const FINALIST_FILE: &str = "finalist.toml";
+/// The same two for the second of two picks.
+pub const BEST_QUALITY_FILE: &str = "best-quality.toml";
+pub const FINALIST_QUALITY_FILE: &str = "finalist-quality.toml";
 /// All that [`write`] may write or remove.
-pub const FILES: [&str; 6] = [CALLS_FILE, BEST_FILE, FINALIST_FILE, PAGE_FILE, MARKDOWN_FILE, JSON_FILE];
+pub const FILES: [&str; 8] = [
+    CALLS_FILE,
+    BEST_FILE,
+    FINALIST_FILE,
+    BEST_QUALITY_FILE,
+    FINALIST_QUALITY_FILE,
+    PAGE_FILE,
+    MARKDOWN_FILE,
+    JSON_FILE,
+];
 
 /// Writes every file that is derived from the study to `dir`.
 pub async fn write(dir: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
@@ -49,33 +62,48 @@ pub async fn write(dir: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
 /// Where [`write`] put what a person wants first, and the commands that use it. `config` is the study's file.
 pub fn whereabouts(dir: &Path, outcome: &Outcome, config: Option<&Path>) -> String {
     let [best, page, markdown] = [BEST_FILE, PAGE_FILE, MARKDOWN_FILE].map(|file| dir.join(file));
-    let files = format!("Spec to use: {}\nReport:      {}, {}\n", best.display(), page.display(), markdown.display());
-    let uses = uses::uses(outcome, &best.to_string_lossy(), config).into_iter();
+    let specs = match outcome.objective {
+        Goal::Both => {
+            format!("For value:   {}\nFor quality: {}", best.display(), dir.join(BEST_QUALITY_FILE).display())
+        }
+        _ => format!("Spec to use: {}", best.display()),
+    };
+    let files = format!("{specs}\nReport:      {}, {}\n", page.display(), markdown.display());
+    let uses = uses::uses(outcome, dir, config).into_iter();
     uses.fold(files, |text, it| format!("{text}\n{}:\n  {}", it.purpose, it.command))
 }
 
 /// Writes the files that follow from the outcome alone.
 pub fn write_texts(dir: &Path, outcome: &Outcome) -> Result<()> {
-    let accepted = outcome.best != outcome.search.baseline;
-    let comment = if accepted {
-        "The winner, accepted on held-out tasks"
-    } else {
-        "The baseline, since no challenger was accepted"
-    };
     let write = |file: &str, id: &str, comment: &str| {
-        write_spec(&dir.join(file), outcome, &spec_of(outcome, id)?.spec, &format!("{comment} ({id})"))
+        let Candidate { name, spec, .. } = spec_of(outcome, id)?;
+        write_spec(&dir.join(file), outcome, spec, &format!("{comment}: {name} ({id})"))
     };
-    write(BEST_FILE, &outcome.best, comment)?;
-    match &outcome.search.finalist {
-        Some(finalist) if !accepted => write(FINALIST_FILE, finalist, "The finalist, which the gate did not accept")?,
-        // A resume can turn an invalid verdict into an acceptance.
-        _ => drop(std::fs::remove_file(dir.join(FINALIST_FILE))),
+    for (objective, pick) in outcome.picks.iter() {
+        let [best, finalist] = spec_files(outcome, objective);
+        match pick.winner() {
+            Some(winner) => write(best, winner, "The winner, accepted on held-out tasks")?,
+            None => write(best, &outcome.search.baseline, "The spec to keep, since no challenger was accepted")?,
+        }
+        match pick.finalist.as_ref().filter(|_| pick.winner().is_none()) {
+            Some(id) => write(finalist, id, "The finalist, which the gate did not accept")?,
+            // A resume can turn an invalid verdict into an acceptance.
+            None => drop(std::fs::remove_file(dir.join(finalist))),
+        }
     }
     write_whole(&dir.join(MARKDOWN_FILE), markdown::page(outcome))?;
     write_whole_with(&dir.join(JSON_FILE), |file| {
         serde_json::to_writer_pretty(&mut *file, outcome)?;
         writeln!(file)
     })
+}
+
+/// For a pick: the file of the spec to use, and that of a finalist which was not accepted.
+fn spec_files(outcome: &Outcome, objective: Objective) -> [&'static str; 2] {
+    match objective == outcome.objective.first() {
+        true => [BEST_FILE, FINALIST_FILE],
+        false => [BEST_QUALITY_FILE, FINALIST_QUALITY_FILE],
+    }
 }
 
 pub fn write_spec(path: &Path, outcome: &Outcome, spec: &Spec, comment: &str) -> Result<()> {

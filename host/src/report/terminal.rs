@@ -1,23 +1,31 @@
 //! The end of `optimize`, as text.
 
-use super::words::{calls_sentence, caveats, drawn, held_out, ranking, verdict_sentence};
-use crate::search::Outcome;
+use super::words::{calls_sentence, caveats, drawn, held_out, passes_text, ranking, role, tested_picks, verdicts};
+use crate::search::{Candidate, Fate, Outcome};
 use crate::spec::Format;
 
+/// Beside the baseline, the finalists and the frontier.
+const BEST_SHOWN: usize = 10;
+
 pub fn summary(outcome: &Outcome) -> String {
-    let mut parts = vec![format!("On {} search tasks:\n{}", outcome.split.search.len(), ranking(outcome).text())];
-    let (title, id) = match &outcome.search.finalist {
-        Some(id) if *id == outcome.best => ("The winner", id),
-        Some(id) => ("The finalist", id),
-        None => ("The baseline", &outcome.best),
+    let is_shown = |candidate: &Candidate, rank: usize| {
+        rank <= BEST_SHOWN || candidate.on_frontier || matches!(candidate.fate, Fate::Baseline | Fate::Finalist)
     };
-    parts.extend(
-        outcome.candidate(id).map(|candidate| format!("{title}, {id}:\n{}", drawn(&candidate.spec, Format::Text))),
-    );
-    parts.extend(
-        held_out(outcome).map(|table| format!("On {} held-out tasks:\n{}", outcome.split.holdout.len(), table.text())),
-    );
+    let others = match outcome.candidates().iter().zip(1..).filter(|&(it, rank)| !is_shown(it, rank)).count() {
+        0 => String::new(),
+        count => format!("\nreport.md lists {count} more."),
+    };
+    let (tasks, table) = (outcome.split.search.len(), ranking(outcome, is_shown).text());
+    let mut parts = vec![format!("As estimated on {tasks} search tasks:\n{table}{others}")];
+    for (objective, pick, tested, Candidate { name, id, spec, .. }) in tested_picks(outcome) {
+        parts.push(format!("The {}, {name} ({id}):\n{}", role(outcome, objective, pick), drawn(spec, Format::Text)));
+        let (tasks, table) = (outcome.split.holdout.len(), held_out(outcome, tested).text());
+        parts.push(format!("On {tasks} held-out tasks{}:\n{table}", passes_text(tested)));
+    }
+    if let Some(Candidate { id, spec, .. }) = outcome.candidate(outcome.baseline()).filter(|_| parts.len() == 1) {
+        parts.push(format!("The baseline ({id}):\n{}", drawn(spec, Format::Text)));
+    }
     parts.push(calls_sentence(outcome.model_calls, outcome.calls));
-    parts.push([vec![verdict_sentence(outcome)], caveats(outcome)].concat().join("\n"));
+    parts.push([vec![verdicts(outcome).join("\n\n")], caveats(outcome)].concat().join("\n"));
     parts.join("\n\n")
 }

@@ -16,12 +16,15 @@ pub struct Use {
     pub command: String,
 }
 
-/// `file` holds the spec. Without a `config`, the commands find the one in the folders above it.
-pub fn uses(outcome: &Outcome, file: &str, config: Option<&Path>) -> Vec<Use> {
-    let Some(best) = outcome.candidate(&outcome.best).map(|best| &best.spec) else { return Vec::new() };
+/// For the first pick that has a winner, or else the baseline. Its file is in `dir`. Without a `config`, the commands
+/// find the one in the folders above that.
+pub fn uses(outcome: &Outcome, dir: &Path, config: Option<&Path>) -> Vec<Use> {
+    let (objective, id) = outcome.to_use();
+    let Some(best) = outcome.candidate(id).map(|best| &best.spec) else { return Vec::new() };
+    let file = dir.join(super::spec_files(outcome, objective)[0]);
     let quoted = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
     let config = config.map_or(String::new(), |config| format!(" --config {}", quoted(&config.to_string_lossy())));
-    let file = quoted(file);
+    let file = quoted(&file.to_string_lossy());
     let run = Use {
         purpose: "To have it do a job in a copy of a folder".into(),
         command: format!("harnest run {file}{config} --workspace FOLDER --instruction \"THE JOB\""),

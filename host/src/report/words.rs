@@ -1,15 +1,18 @@
 //! The sentences and tables that the terminal and the pages share.
 
 use super::table::Table;
-use crate::search::{Candidate, Counts, Fate, Outcome};
+use crate::search::{Candidate, Counts, Fate, Outcome, Pick, Tested, pick_name};
 use crate::spec::{Format, Graph, Spec, draw};
-use crate::study::CallTotals;
+use crate::study::{CallTotals, Goal};
 use harnest_base::text::{four_figures, some_of};
 use harnest_gateway::CallCounts;
 use harnest_stats::{Objective, Summary, Verdict, alpha_for_query};
 
 pub const OPEN_METER: &str =
     "An agent ran on tasks that have open network, so it could have bypassed the meter with a key of its own.";
+
+const EARLIER_GATE: &str = "An earlier gate gave this verdict, and it could pass a loss of quality that today's does not. \
+                            `harnest replay` of the study's bundle shows today's verdict on the same trials.";
 
 pub fn figure(value: Option<f64>) -> String {
     value.map_or("-".into(), four_figures)
@@ -40,56 +43,102 @@ pub fn plugin_name(uses: &str) -> &str {
     uses.rsplit('/').next().unwrap_or(uses)
 }
 
-pub fn verdict_sentence(outcome: &Outcome) -> String {
-    format!("Verdict: {}; {}. {}", outcome.verdict, verdict_meaning(outcome), outcome.reason)
+/// `value ` or `quality `, to go before a noun, where a study has two picks.
+pub fn which(outcome: &Outcome, objective: Objective) -> String {
+    if outcome.objective == Goal::Both { format!("{} ", pick_name(objective)) } else { String::new() }
 }
 
-pub fn verdict_meaning(outcome: &Outcome) -> &'static str {
-    match (outcome.verdict, &outcome.gate) {
-        (_, None) => "keep the baseline",
-        (Verdict::Accepted, _) => "the winner holds on tasks that the search never saw",
-        (Verdict::Rejected, _) => "the finalist does not hold on tasks that the search never saw, so keep the baseline",
-        (Verdict::Inconclusive, _) => {
-            "the held-out tasks do not show that the finalist is better, so keep the baseline"
+/// What a pick's spec is called: `winner`, `quality finalist` and so on.
+pub fn role(outcome: &Outcome, objective: Objective, pick: &Pick) -> String {
+    which(outcome, objective) + if pick.winner().is_some() { "winner" } else { "finalist" }
+}
+
+/// A paragraph for each pick.
+pub fn verdicts(outcome: &Outcome) -> Vec<String> {
+    let sentence = |(objective, pick): (Objective, &Pick)| {
+        let title = match outcome.objective {
+            Goal::Both => format!("Verdict for {}", pick_name(objective)),
+            _ => "Verdict".into(),
+        };
+        format!("{title}: {}; {}. {}", pick.verdict, verdict_meaning(outcome, pick), pick.reason)
+    };
+    outcome.picks.iter().map(sentence).collect()
+}
+
+pub fn verdict_meaning(outcome: &Outcome, pick: &Pick) -> String {
+    let Some(Candidate { name, .. }) = pick.finalist.as_ref().and_then(|id| outcome.candidate(id)) else {
+        return "keep the baseline".into();
+    };
+    match pick.verdict {
+        Verdict::Accepted => format!("“{name}” holds on tasks that the search never saw"),
+        Verdict::Rejected => format!("“{name}” does not hold on tasks that the search never saw, so keep the baseline"),
+        Verdict::Inconclusive => {
+            format!("the held-out tasks do not show that “{name}” is better, so keep the baseline")
         }
-        (Verdict::Invalid, _) => "too many held-out trials are missing to judge the finalist",
+        Verdict::Invalid => format!("too many held-out trials are missing to judge “{name}”"),
     }
 }
 
-pub fn fate_text(outcome: &Outcome, candidate: &Candidate) -> &'static str {
-    match (candidate.fate, outcome.objective) {
+pub fn fate_text(outcome: &Outcome, candidate: &Candidate) -> String {
+    let text = match (candidate.fate, outcome.objective) {
         (Fate::Baseline, _) => "baseline",
-        (Fate::Finalist, _) => "finalist",
-        (Fate::Finished, _) => "finished",
-        (Fate::Ineligible, Objective::Phi) if candidate.cost == Some(0.0) => "no Φ, as it cost nothing",
-        (Fate::Ineligible, Objective::Phi) => "under the quality floor",
-        (Fate::Ineligible, Objective::Quality) => "over the cost cap",
-        (Fate::ShownWorse, _) => "shown worse",
+        (Fate::Finalist, _) => {
+            let own = outcome.picks.iter().filter(|(_, pick)| pick.finalist.as_ref() == Some(&candidate.id));
+            &Vec::from_iter(own.map(|(objective, pick)| role(outcome, objective, pick))).join(", ")
+        }
+        (Fate::Ineligible, Goal::Phi) if candidate.cost == Some(0.0) => "no Φ, as it cost nothing",
+        (Fate::Ineligible, Goal::Phi) if candidate.on_frontier => "frontier, untested; loses quality",
+        (Fate::Ineligible, Goal::Quality) if candidate.on_frontier => "frontier, untested; over the cost cap",
+        _ if candidate.on_frontier => "frontier, untested",
+        (Fate::Ineligible, Goal::Phi) => "loses quality",
+        (Fate::Ineligible, Goal::Quality) => "over the cost cap",
+        (Fate::Ineligible, Goal::Both) => "loses quality, over the cost cap",
         (Fate::NeverFired, _) => "never fired",
         (Fate::Sampled, _) => "sampled",
+        (Fate::Finished, _) => "finished",
+        (Fate::ShownWorse, _) => "shown worse",
         (Fate::OutOfBudget, _) => "out of budget",
-    }
+    };
+    text.into()
 }
 
-pub fn ranking(outcome: &Outcome) -> Table {
+/// A spec's quality, cost and Φ on the search tasks: as estimated, or else as measured.
+pub fn search_figures(candidate: &Candidate) -> [String; 3] {
+    let (quality, cost) = match candidate.estimate {
+        Some(estimate) => (Some(estimate.quality), Some(estimate.cost)),
+        None => (candidate.quality, candidate.cost),
+    };
+    let phi = quality.zip(cost).map(|(quality, cost)| quality / cost).filter(|phi| phi.is_finite());
+    [mean_text(quality, candidate.trials), figure(cost), figure(phi)]
+}
+
+/// The specs that are `wanted`, which gets each with its rank.
+pub fn ranking(outcome: &Outcome, wanted: impl Fn(&Candidate, usize) -> bool) -> Table {
     let row = |(candidate, rank): (&Candidate, usize)| {
+        let [quality, cost, phi] = search_figures(candidate);
         [
             rank.to_string(),
-            candidate.id.clone(),
-            candidate.by_move.clone().unwrap_or("-".into()),
+            candidate.name.clone(),
             candidate.tasks.to_string(),
-            mean_text(candidate.quality, candidate.trials),
-            figure(candidate.cost),
-            figure(candidate.phi),
-            fate_text(outcome, candidate).into(),
+            quality,
+            cost,
+            phi,
+            fate_text(outcome, candidate),
         ]
     };
-    let header = ["#", "spec", "move", "tasks", "quality", &outcome.unit.to_string(), "Φ", "result"];
-    Table::new(header, outcome.search.candidates.iter().zip(1..).map(row))
+    let header = ["#", "spec", "tasks", "quality", &outcome.unit.to_string(), "Φ", "result"];
+    Table::new(header, outcome.search.candidates.iter().zip(1..).filter(|&(it, rank)| wanted(it, rank)).map(row))
 }
 
-pub fn held_out(outcome: &Outcome) -> Option<Table> {
-    let tested = outcome.gate.as_ref()?;
+/// Each pick that met the held-out tasks.
+pub fn tested_picks(outcome: &Outcome) -> impl Iterator<Item = (Objective, &Pick, &Tested, &Candidate)> {
+    outcome.picks.iter().filter_map(|(objective, pick)| {
+        Some((objective, pick, pick.gate.as_ref()?, outcome.candidate(pick.finalist.as_ref()?)?))
+    })
+}
+
+/// The sides of one pick's test.
+pub fn held_out(outcome: &Outcome, tested: &Tested) -> Table {
     let control = tested.control.as_ref().and_then(|control| control.baseline);
     let sides =
         [("baseline", tested.comparison.baseline), ("finalist", tested.comparison.candidate), ("control", control)];
@@ -98,10 +147,17 @@ pub fn held_out(outcome: &Outcome) -> Option<Table> {
             [name.into(), mean_text(Some(summary.quality), trials), figure(Some(summary.cost)), figure(summary.phi)]
         })
     };
-    Some(Table::new(
+    Table::new(
         ["held out", "quality", &outcome.unit.to_string(), "Φ"],
         sides.into_iter().zip(tested.trials).filter_map(row),
-    ))
+    )
+}
+
+/// `, after 2 passes`, if that is known.
+pub fn passes_text(tested: &Tested) -> String {
+    tested
+        .passes
+        .map_or(String::new(), |passes| format!(", after {passes} pass{}", if passes == 1 { "" } else { "es" }))
 }
 
 /// All that a reader must know to weigh the verdict.
@@ -112,10 +168,16 @@ pub fn caveats(outcome: &Outcome) -> Vec<String> {
     }
     caveats.extend(outcome.open_meter.then(|| OPEN_METER.into()));
     caveats.extend(outcome.notices.iter().cloned());
-    let searched = outcome.search.candidates.iter().map(|spec| (format!("{} in the search", spec.id), spec.trials));
-    let held = ["the baseline", "the finalist", "the control"].map(|side| format!("{side} on the held-out tasks"));
-    let all =
-        Vec::from_iter(held.into_iter().zip(outcome.gate.iter().flat_map(|tested| tested.trials)).chain(searched));
+    let searched = outcome.search.candidates.iter().map(|spec| (format!("“{}” in the search", spec.name), spec.trials));
+    let held = tested_picks(outcome).flat_map(|(objective, _, tested, _)| {
+        let which = which(outcome, objective);
+        let sides = ["baseline", "finalist", "control"].map(|side| format!("the {side} on the held-out tasks"));
+        sides
+            .map(|side| if which.is_empty() { side } else { format!("{side} for {}", which.trim_end()) })
+            .into_iter()
+            .zip(tested.trials)
+    });
+    let all = Vec::from_iter(held.chain(searched));
     let listed = |count: fn(&Counts) -> usize| {
         let each = all.iter().filter(|(_, trials)| count(trials) > 0);
         let each =
@@ -127,23 +189,18 @@ pub fn caveats(outcome: &Outcome) -> Vec<String> {
     }));
     caveats.extend(listed(|trials| trials.missing).map(|each| format!("The means leave out missing trials: {each}.")));
     let free = |candidate: &&Candidate| candidate.cost == Some(0.0) && candidate.quality > Some(0.0);
-    if let Some(candidate) = outcome.search.candidates.iter().find(free).filter(|_| outcome.objective == Objective::Phi)
+    if let Some(candidate) = outcome.search.candidates.iter().find(free).filter(|_| outcome.objective != Goal::Quality)
     {
         caveats.push(format!(
-            "{} solved tasks at no cost, so its Φ is undefined and it could not win; to rank it, set search.per_trial.",
-            candidate.id
+            "“{}” solved tasks at no cost, so its Φ is undefined and it could not win; to rank it, set search.per_trial.",
+            candidate.name
         ));
     }
-    let Some(tested) = &outcome.gate else { return caveats };
-    if let Some(control) = &tested.control {
-        let beats = if control.verdict == Verdict::Accepted { "beats" } else { "does not beat" };
-        caveats.push(format!(
-            "The finalist {beats} the control, which is the baseline started over with no feedback until its own check \
-             passes or it has spent as much as the finalist{}.",
-            control.p_value.map_or(String::new(), |p| format!(" (p = {p:.4})"))
-        ));
+    let Some((tested, first_query)) = outcome.tests().next().zip(outcome.first_query()) else { return caveats };
+    if tested.passes.is_none() {
+        caveats.push(EARLIER_GATE.into());
     }
-    if tested.query > 1 {
+    if first_query > 1 {
         let (query, alpha) = (tested.query, alpha_for_query(tested.query));
         caveats.push(format!("This is query {query} of these held-out tasks, so the gate used α = {alpha}."));
     }
@@ -153,11 +210,8 @@ pub fn caveats(outcome: &Outcome) -> Vec<String> {
             "An earlier study searched on {count} of the held-out tasks, such as {first}; they are not wholly unseen."
         ));
     }
-    if tested.lost > 0 {
-        caveats.push(format!(
-            "{} held-out trials were lost to faults outside the harness; run again to repeat them.",
-            tested.lost
-        ));
+    if outcome.tests().any(|tested| tested.lost > 0) {
+        caveats.push("Some held-out trials were lost to faults outside the harness; run again to repeat them.".into());
     }
     caveats
 }

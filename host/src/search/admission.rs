@@ -1,4 +1,4 @@
-//! The checks that a move's proposal must pass to be raced. The search, `plugin try` and `plugin check` all use these.
+//! The checks that a move's proposal must pass to be tried. The search, `plugin try` and `plugin check` all use these.
 
 use super::leaks::Leaks;
 use super::split::SearchTasks;

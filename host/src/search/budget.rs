@@ -1,6 +1,7 @@
 //! What the budget still covers, judged by what trials have cost so far.
 
 use super::inputs::Search;
+use super::split::Split;
 use harnest_base::error::Result;
 use harnest_stats::{Cost, Objective};
 
@@ -26,32 +27,74 @@ impl Spend {
     pub fn times(self, count: f64) -> Self {
         Self { tokens: self.tokens * count, usd: self.usd * count }
     }
+}
 
-    pub fn max(self, other: Self) -> Self {
-        Self { tokens: self.tokens.max(other.tokens), usd: self.usd.max(other.usd) }
+/// What the search must leave for the gate: all its passes, so that a study which starts comes to its verdict.
+pub(super) struct Reserve {
+    /// Of each side.
+    trials: usize,
+    /// One of the baseline's on the held-out tasks, where those are of another kind than the search's.
+    held_out_trial: Option<Spend>,
+}
+
+impl Reserve {
+    pub async fn new(search: &Search<'_>, split: &Split) -> Result<Self> {
+        let is_needed = search.config.search.tasks.is_some() && search.has_budget();
+        let held_out_trial = if is_needed { split.held_out.price(search).await? } else { None };
+        Ok(Self { trials: split.gate_trials(search.config), held_out_trial })
+    }
+
+    /// For a baseline whose search trials take `trial`, and finalists that cost these multiples of it.
+    pub fn gate(&self, trial: Spend, finalists: impl Iterator<Item = (Objective, f64)>) -> Spend {
+        // A later leader may save less. The control spends what its finalist does, less the baseline's own trials.
+        let sides = finalists.map(|(objective, ratio)| {
+            match (objective, if ratio.is_finite() { ratio.max(1.0) } else { 1.0 }) {
+                (Objective::Phi, ratio) => ratio,
+                (Objective::Quality, ratio) => 2.0 * ratio - 1.0,
+            }
+        });
+        self.held_out_trial.unwrap_or(trial).times((1.0 + sides.sum::<f64>()) * self.trials as f64)
+    }
+}
+
+/// What is left of the budget. It is infinite in a unit that has no limit.
+pub(super) struct Left {
+    amount: Spend,
+    /// The share of calls that are paid for. Those from a recording are free.
+    live_share: f64,
+}
+
+impl Left {
+    /// Takes `work` off, and says whether it was covered.
+    pub fn pay(&mut self, work: Spend) -> bool {
+        self.amount = self.amount.plus(work.times(-self.live_share));
+        self.amount.tokens >= 0.0 && self.amount.usd >= 0.0
+    }
+
+    /// How often it covers `work`: negative if it is overdrawn, and infinite if that is free or nothing limits it.
+    pub fn covers(&self, work: Spend) -> f64 {
+        let times = |left: f64, work: f64| if work > 0.0 || left < 0.0 { left / work } else { f64::INFINITY };
+        let work = work.times(self.live_share);
+        times(self.amount.tokens, work.tokens).min(times(self.amount.usd, work.usd))
     }
 }
 
 impl Search<'_> {
-    /// The cost of a gate with `trials` on each side, the control included.
-    pub(super) fn gate_spend(&self, baseline: Spend, finalist: Spend, trials: usize) -> Spend {
-        let sides = if self.config.search.objective == Objective::Quality { 2.0 } else { 1.0 };
-        baseline.plus(finalist.times(sides)).times(trials as f64)
+    /// A replay follows the decisions that its bundle holds.
+    pub(super) fn has_budget(&self) -> bool {
+        self.config.replay.is_none() && (self.config.budget.usd.is_some() || self.config.budget.tokens.is_some())
     }
 
-    /// How often the budget covers `work` once `reserved` is set aside: negative if it does not cover even that, and
-    /// infinite if it sets no limit.
-    pub(super) async fn covers(&self, work: Spend, reserved: Spend) -> Result<f64> {
-        // Calls from a recording are free.
+    /// Once `reserved` is set aside.
+    pub(super) async fn left(&self, reserved: Spend) -> Result<Left> {
         let calls = self.study.db.call_totals().await?;
-        let live_share = calls.paid as f64 / (calls.paid + calls.recorded).max(1) as f64;
-        let (work, reserved) = (work.times(live_share), reserved.times(live_share));
         let (spent, budget) = (self.study.models().spent(), &self.config.budget);
-        let times = |limit: Option<f64>, taken: f64, work: f64| match limit {
-            Some(limit) if work > 0.0 || taken > limit => (limit - taken) / work,
-            _ => f64::INFINITY,
+        let amount = Spend {
+            tokens: budget.tokens.map_or(f64::INFINITY, |limit| limit as f64 - spent.tokens as f64),
+            usd: budget.usd.map_or(f64::INFINITY, |limit| limit - spent.usd),
         };
-        let tokens = times(budget.tokens.map(|limit| limit as f64), spent.tokens as f64 + reserved.tokens, work.tokens);
-        Ok(tokens.min(times(budget.usd, spent.usd + reserved.usd, work.usd)))
+        let mut left = Left { amount, live_share: calls.paid as f64 / (calls.paid + calls.recorded).max(1) as f64 };
+        left.pay(reserved);
+        Ok(left)
     }
 }

@@ -13,7 +13,7 @@ use crate::trial::ReadySpec;
 use harnest_base::error::Result;
 use harnest_base::text::clip;
 use harnest_gateway::ModelConfig;
-use harnest_stats::summarize;
+use harnest_stats::{Objective, summarize};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -44,7 +44,8 @@ pub async fn gather(
     tasks: &SearchTasks,
     generation: u32,
 ) -> Result<Value> {
-    Ok(describe(search, harness, tasks, generation, &trials(search, harness, tasks).await?, &BTreeMap::new()))
+    let (asked, trials) = ((search.config.search.objective.first(), generation), trials(search, harness, tasks).await?);
+    Ok(describe(search, harness, tasks, asked, &trials, &BTreeMap::new()))
 }
 
 /// `diagnoses` are by task.
@@ -52,7 +53,7 @@ pub(super) fn describe(
     search: &Search<'_>,
     harness: &ReadySpec,
     tasks: &SearchTasks,
-    generation: u32,
+    (objective, generation): (Objective, u32),
     trials: &[GradedTrial],
     diagnoses: &BTreeMap<String, Diagnosis>,
 ) -> Value {
@@ -113,7 +114,7 @@ pub(super) fn describe(
     };
     let summary = summarize(&search.study.samples(trials.iter().map(|seen| &seen.trial)));
     json!({
-        "objective": search.config.search.objective,
+        "objective": objective,
         "unit": unit,
         "generation": generation,
         "models": search.config.model_names(),

@@ -11,11 +11,11 @@ use harnest_base::error::Result;
 use serde_json::Value;
 
 pub const SPLIT: Fact<SplitNames> = Fact::new("split");
-/// The ids of the specs that ran on all search tasks, the best first.
+/// The ids of the specs whose evidence is kept, the best first.
 pub const FINISHERS: Fact<Vec<String>> = Fact::new("finishers");
 /// The search, once it has a finalist.
 pub const SEARCHED: Fact<Searched> = Fact::new("search");
-/// The number of this study's query of the held-out tasks.
+/// The number of this study's query of the held-out tasks, or of the first of its two.
 pub const QUERY: Fact<u32> = Fact::new("query");
 /// The number of the search and gate that gave the outcome.
 pub const METHOD: Fact<u32> = Fact::new("method");
@@ -25,23 +25,14 @@ const AFFORDED: &str = "afford/";
 const TOLD: &str = "told/";
 const PRICED: &str = "priced/";
 
-/// A point at which the search asks whether the budget covers what comes next.
-pub(super) enum Expense {
-    /// The least that a verdict needs.
-    Start,
-    /// In a race: the group that starts with the entry `first`, up to this many tasks.
-    Race { first: usize, tasks: usize },
-    /// The guided round with this number.
-    Guided(usize),
+/// That the budget covered the least that a verdict needs. A resume has spent more by the time that it asks again.
+pub(super) fn afforded_start() -> Fact<bool> {
+    Fact::named(format!("{AFFORDED}start"))
 }
 
-/// It is there only if the answer was yes, since a resume has spent more by the time that it asks again.
-pub(super) fn afforded(expense: &Expense) -> Fact<bool> {
-    Fact::named(match expense {
-        Expense::Start => format!("{AFFORDED}start"),
-        Expense::Race { first, tasks } => format!("{AFFORDED}{first}/{tasks}"),
-        Expense::Guided(round) => format!("{AFFORDED}round/{round}"),
-    })
+/// How many specs of a round the budget covered, if that was enough to run it.
+pub(super) fn afforded_specs(round: usize) -> Fact<usize> {
+    Fact::named(format!("{AFFORDED}specs/{round}"))
 }
 
 /// The evidence that the moves got of a parent, and what its trials called for. A replay has no traces to find them in.
@@ -54,7 +45,7 @@ pub(super) fn priced(parent: &str, edited: &str) -> Fact<Option<Priced>> {
     Fact::named(format!("{PRICED}{parent}/{edited}"))
 }
 
-/// The evidence of a spec that finished, on which `plugin try` calls a move.
+/// The evidence of one of the best specs, on which `plugin try` calls a move.
 pub(super) fn evidence(spec: &str) -> Fact<Value> {
     Fact::named(format!("evidence/{spec}"))
 }

@@ -1,15 +1,14 @@
 //! What a study would cost and what it could confirm, before it runs.
 
-use super::budget::Spend;
-use super::facts::{self, Expense};
+use super::budget::{Reserve, Spend};
+use super::facts;
 use super::inputs::{Search, compute};
-use super::ledger::Ledger;
 use super::split::Split;
 use crate::events::Phase;
-use crate::study::{Config, Strategy, TrialRequest};
+use crate::study::{Config, Goal, TrialRequest};
 use harnest_base::error::Result;
 use harnest_base::text::four_figures;
-use harnest_stats::{Design, Objective, alpha_for_query};
+use harnest_stats::{Design, Objective, Rules, alpha_for_query};
 use serde::Serialize;
 
 /// Savings in cost, or under `quality` gains in quality, as shares of the baseline's.
@@ -19,12 +18,14 @@ const PILOT_TASKS: usize = 5;
 /// Its JSON is that of `optimize --dry-run`, so fields are only ever added.
 #[derive(Debug, Serialize)]
 pub struct Forecast {
-    pub objective: Objective,
+    pub objective: Goal,
     pub search_tasks: usize,
     pub holdout_tasks: usize,
     pub holdout_families: usize,
     pub max_search_trials: usize,
+    /// With the control as one side, however often it starts over.
     pub max_gate_trials: usize,
+    pub max_passes: u32,
     /// `None` where nothing in the config limits it.
     pub max_usd: Option<f64>,
     pub max_tokens: Option<u64>,
@@ -37,6 +38,9 @@ pub struct Forecast {
 
 #[derive(Debug, Serialize)]
 pub struct Chance {
+    /// Of the pick that it is for.
+    pub objective: Objective,
+    pub query: u32,
     pub improvement: f64,
     pub chance: f64,
 }
@@ -59,12 +63,20 @@ pub struct Pilot {
 
 impl Forecast {
     pub async fn new(config: &Config, split: &Split) -> Result<Self> {
-        let query = split.held_out.next_query(&Ledger::read(config)?);
-        let alpha = alpha_for_query(query);
-        let families = split.held_out.families();
-        let design = Design { families, repeats: config.holdout.repeats, rules: config.rules(), alpha };
-        let holdout_tasks = design.families.len();
-        let chance = move |improvement| Chance { improvement, chance: design.chance_of_confirming(improvement) };
+        let (query, families) = (split.next_query(), split.held_out.families());
+        let (holdout_tasks, passes) = (families.len(), config.holdout.passes());
+        let design =
+            |(&objective, query)| Design { families: families.clone(), passes, rules: config.rules(objective), query };
+        let designs = Vec::from_iter(config.search.objective.objectives().iter().zip(query..).map(design));
+        let chances = |design: Design| {
+            let Design { rules: Rules { objective, .. }, query, .. } = design;
+            IMPROVEMENTS.map(|improvement| Chance {
+                objective,
+                query,
+                improvement,
+                chance: design.chance_of_confirming(improvement),
+            })
+        };
         let (max_search_trials, max_gate_trials) = max_trials(config, split);
         let by_trial = config.budget.trial_usd.map(|usd| usd * (max_search_trials + max_gate_trials) as f64);
         Ok(Self {
@@ -74,24 +86,22 @@ impl Forecast {
             holdout_families: split.held_out_families(),
             max_search_trials,
             max_gate_trials,
+            max_passes: passes,
             max_usd: config.budget.usd.into_iter().chain(by_trial).reduce(f64::min),
             max_tokens: config.budget.tokens,
             query,
-            alpha,
-            chances: compute(move || IMPROVEMENTS.map(chance).into()).await,
+            alpha: alpha_for_query(query),
+            chances: compute(move || designs.into_iter().flat_map(chances).collect()).await,
             pilot: None,
         })
     }
 }
 
-/// Of the search if no challenger leaves early, and of the gate with its control.
+/// Of the search, and of the gate.
 fn max_trials(config: &Config, split: &Split) -> (usize, usize) {
-    let search = &config.search;
-    let specs = 1 + search.candidates.len() + search.generations as usize * search.width;
-    let sides = if search.objective == Objective::Quality { 3 } else { 2 };
-    let tasks = split.search.tasks().len();
-    let guided = search.strategy == Strategy::Guided;
-    (if guided { search.guided_trials(tasks) } else { specs * tasks }, sides * split.gate_trials(config))
+    let sides = |objective: &Objective| if *objective == Objective::Quality { 2 } else { 1 };
+    let sides = 1 + config.search.objective.objectives().iter().map(sides).sum::<usize>();
+    (config.search.most_trials(split.search.tasks().len()), sides * split.gate_trials(config))
 }
 
 impl Search<'_> {
@@ -108,8 +118,10 @@ impl Search<'_> {
         }
         let trial = Spend::mean(trials.iter().map(|trial| trial.cost));
         let challenger = trial.times(tasks.len() as f64);
-        let gate = self.gate_spend(trial, trial, split.gate_trials(self.config));
-        let affordable = self.covers(challenger, gate.plus(trial.times((tasks.len() - trials.len()) as f64))).await?;
+        let finalists = self.config.search.objective.objectives().iter().map(|&objective| (objective, 1.0));
+        let gate = Reserve::new(self, split).await?.gate(trial, finalists);
+        let affordable =
+            self.left(gate.plus(trial.times((tasks.len() - trials.len()) as f64))).await?.covers(challenger);
         let least = challenger.times(2.0).plus(gate);
 
         let (search_trials, gate_trials) = max_trials(self.config, split);
@@ -129,16 +141,14 @@ impl Search<'_> {
 
     /// Refuses a budget that could end in no verdict, before more than the pilot is spent.
     pub(super) async fn check_budget(&self, split: &Split) -> Result<()> {
-        let decision = || facts::afforded(&Expense::Start);
-        let (budget, db) = (&self.config.budget, &self.study.db);
-        let unlimited = budget.usd.is_none() && budget.tokens.is_none();
-        if unlimited || self.config.replay.is_some() || db.fact(decision()).await?.is_some() {
+        let db = &self.study.db;
+        if !self.has_budget() || db.fact(facts::afforded_start()).await?.is_some() {
             return Ok(());
         }
         let Some(pilot) = self.pilot(split).await? else { return Ok(()) };
         match pilot.shortfall(self.config) {
             Some(problem) => Err(self.config.problem(problem)),
-            None => db.set_fact(decision(), &true).await,
+            None => db.set_fact(facts::afforded_start(), &true).await,
         }
     }
 }
@@ -150,10 +160,12 @@ impl Pilot {
         let (key, least) = if short_of_usd { ("usd", self.least_usd) } else { ("tokens", self.least_tokens) };
         (self.affordable_candidates == Some(0)).then(|| {
             format!(
-                "the budget is too small: judged by {} trials, the baseline, one challenger and the gate need about \
-                 {} {key}; raise `{key}` under [budget], and those trials are not paid for again",
+                "the budget is too small: judged by {0} trials, the baseline, one challenger and the gate need about \
+                 {1} {key}, if the gate takes all its {2} passes; raise `{key}` under [budget], and those trials are \
+                 not paid for again, or allow fewer passes with holdout.repeats",
                 self.trials,
-                four_figures(least)
+                four_figures(least),
+                config.holdout.passes()
             )
         })
     }

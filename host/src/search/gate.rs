@@ -1,72 +1,136 @@
-//! Runs the finalist and the baseline on the held-out tasks, and under `quality` the matched-budget control.
+//! Runs the finalists and the baseline on the held-out tasks, pass by pass, until each has its verdict.
 
+use super::control::Control;
 use super::facts;
 use super::inputs::{Search, compute};
-use super::ledger::Ledger;
-use super::outcome::{Counts, Tested};
+use super::ledger::{Asked, Ledger};
+use super::outcome::Counts;
+use super::picks::Tested;
 use super::split::{Finalist, HeldOut};
 use crate::events::{Event, Phase};
 use crate::study::{Config, TrialRequest};
+use crate::task::Task;
+use crate::trial::{ReadySpec, Trial};
 use harnest_base::error::Result;
 use harnest_base::text::{digest, seed_of};
-use harnest_stats::{Comparison, Objective, Sample, alpha_for_query, gate};
+use harnest_stats::{Comparison, Objective, Rules, Sample, gate, looks};
 use serde_json::json;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-pub(super) async fn test(search: &Search<'_>, finalist: &Finalist, held_out: &HeldOut) -> Result<Tested> {
-    let Search { config, study, baseline, .. } = search;
-    let tasks = held_out.unlock(finalist);
-    let models: Vec<_> =
-        config.models.iter().map(|(name, model)| (name, model.identity(), &model.usd_per_million)).collect();
-    let scoring = (
-        config.search.objective,
-        config.unit(),
-        config.search.per_trial,
-        config.search.max_cost,
-        config.holdout.margin,
-    );
-    let running = (config.seed, config.holdout.repeats, config.budget.trial_usd, &config.plugins.limits);
-    let running = config.reward_key.as_ref().map_or(json!(running), |key| json!([running, key]));
-    let versions: Vec<&str> = tasks.iter().map(|task| task.digest.as_str()).collect();
-    let own = || digest(json!([baseline.id, finalist.0.id, models, scoring, running, versions]).to_string());
-    let question = search.question.clone().unwrap_or_else(own);
-    let (query, once_searched) = Ledger::update(config, |ledger| {
-        let searched = tasks.iter().filter(|task| ledger.was_searched(task)).map(|task| task.name.clone()).collect();
-        (ledger.query(question, tasks.iter().map(|task| task.content.clone()).collect()), searched)
-    })?;
-    // The study's own record wins, so that losing the ledger cannot change the seeds under a resume.
-    let query = study.db.fact(facts::QUERY).await?.unwrap_or(query);
-    study.db.set_fact(facts::QUERY, &query).await?;
-
-    let planned = || (1..=config.holdout.repeats).flat_map(|repeat| tasks.iter().map(move |task| (task, repeat)));
-    // The sides take turns, so that both meet the provider at the same hour.
-    let pairs = planned().flat_map(|(task, repeat)| {
-        [baseline, &finalist.0].map(|side| TrialRequest::new(side, task, Phase::Gate(query), repeat))
-    });
-    let trials = study.run("held-out gate", pairs.collect()).await?;
-    let side = |first: usize| study.samples(trials.iter().skip(first).step_by(2));
-    let candidate = side(1);
-    let comparison = judge(config, side(0), candidate.clone(), query).await;
-    tracing::info!(query, verdict = %comparison.verdict, "the gate looked");
-    study.listener.send(Event::GateLooked { query, comparison: Box::new(comparison.clone()) });
-
-    let count = |first: usize| Counts::of(trials.iter().skip(first).step_by(2).map(|trial| trial.status));
-    let (mut control, mut counts) = (None, [count(0), count(1), Counts::default()]);
-    if let (Objective::Quality, Some(summary)) = (config.search.objective, &comparison.candidate) {
-        let start_over_until = Some(summary.cost - config.search.per_trial);
-        let request = |(task, repeat)| TrialRequest {
-            start_over_until,
-            ..TrialRequest::new(baseline, task, Phase::Control(query), repeat)
-        };
-        let repeated = study.run("matched-budget control", planned().map(request).collect()).await?;
-        control = Some(judge(config, study.samples(&repeated), candidate, query).await);
-        counts[2] = Counts::of(repeated.iter().map(|trial| trial.status));
-    }
-    let lost = counts.iter().map(|side| side.missing).sum();
-    Ok(Tested { comparison, query, once_searched, lost, trials: counts, control })
+/// A finalist before the gate.
+struct Contender<'a> {
+    objective: Objective,
+    harness: &'a Arc<ReadySpec>,
+    query: u32,
+    /// The last look at it, and after how many passes.
+    seen: Option<(Comparison, u32)>,
 }
 
-/// The gate's verdict on the held-out trials of the query with that number.
-pub async fn judge(config: &Config, baseline: Vec<Sample>, candidate: Vec<Sample>, query: u32) -> Comparison {
-    let (rules, seed) = (config.rules(), seed_of(&(config.seed, "gate", query)));
-    compute(move || gate(&baseline, &candidate, &rules, alpha_for_query(query), seed)).await
+/// Tests each objective's finalist, if it has one, against the same trials of the baseline. At least one must.
+pub(super) async fn test(
+    search: &Search<'_>,
+    finalists: &[Option<Finalist>],
+    held_out: &HeldOut,
+) -> Result<Vec<Option<Tested>>> {
+    let Search { config, study, baseline, .. } = search;
+    let tasks = held_out.unlock(finalists.iter().flatten().next().expect("there is a finalist"));
+    let (first_query, once_searched) = ask(search, finalists, tasks).await?;
+    let picks = config.search.objective.objectives().iter().zip(finalists).zip(first_query..);
+    let mut contenders = Vec::from_iter(picks.map(|((&objective, finalist), query)| {
+        finalist.as_ref().map(|finalist| Contender { objective, harness: &finalist.0, query, seen: None })
+    }));
+    let control = Control::new(search, tasks, first_query).await?;
+
+    // By spec, pass after pass.
+    let mut trials = BTreeMap::<&str, Vec<Trial>>::new();
+    let (most, mut done) = (config.holdout.passes(), 0);
+    for passes in looks(most) {
+        let goes_on = |it: &&mut Contender| it.seen.as_ref().is_none_or(|(seen, after)| !seen.ends_gate(*after, most));
+        let open = Vec::from_iter(contenders.iter_mut().flatten().filter(goes_on));
+        if open.is_empty() {
+            break;
+        }
+        let mut sides = vec![(baseline, Phase::Gate(first_query))];
+        sides.extend(open.iter().map(|contender| (contender.harness, Phase::Gate(first_query))));
+        sides.extend(control.own_side().filter(|_| open.iter().any(|it| it.objective == Objective::Quality)));
+        // Both picks may be one spec.
+        sides.dedup_by_key(|(harness, phase)| (harness.id.clone(), *phase));
+        // The sides take turns, so that all meet the provider at the same hour.
+        let turns = (done + 1..=passes).flat_map(|pass| tasks.iter().map(move |task| (task, pass)));
+        let requests = turns.flat_map(|(task, pass)| {
+            sides.iter().map(move |(side, phase)| TrialRequest::new(side, task, *phase, pass))
+        });
+        let ran = study.run(&format!("held-out gate, to pass {passes}"), requests.collect()).await?;
+        for (trial, (side, _)) in
+            ran.into_iter().zip(sides.iter().cycle()).filter(|(_, side)| side.1 == Phase::Gate(first_query))
+        {
+            trials.entry(&side.id).or_default().push(trial);
+        }
+        done = passes;
+
+        for Contender { objective, harness, query, seen } in open {
+            let [before, after] = [baseline, *harness].map(|side| study.samples(&trials[side.id.as_str()]));
+            let comparison = judge(config, config.rules(*objective), before, after, *query).await;
+            tracing::info!(query, passes, verdict = %comparison.verdict, "the gate looked");
+            study.listener.send(Event::GateLooked { query: *query, passes, comparison: Box::new(comparison.clone()) });
+            *seen = Some((comparison, passes));
+        }
+    }
+
+    let mut tested = Vec::new();
+    for contender in contenders {
+        let Some(Contender { objective, harness, query, seen: Some((comparison, passes)) }) = contender else {
+            tested.push(None);
+            continue;
+        };
+        let [before, after] =
+            [baseline, harness].map(|side| &trials[side.id.as_str()][..tasks.len() * passes as usize]);
+        let count = |trials: &[Trial]| Counts::of(trials.iter().map(|trial| trial.status));
+        let mut own = Tested::new(comparison, query, passes, [count(before), count(after)], once_searched.clone());
+        if objective == Objective::Quality && own.comparison.p_value.is_some() {
+            let restarted = control.matching(before, after).await?;
+            let rules = Rules { max_cost: None, max_cost_ratio: None, ..config.rules(objective) };
+            let comparison = judge(config, rules, study.samples(&restarted), study.samples(after), query).await;
+            own.add_control(comparison, control.id(), count(&restarted));
+        }
+        tested.push(Some(own));
+    }
+    Ok(tested)
+}
+
+/// Enters the question in the ledger. Gives its number, and the tasks among these that were once searched on.
+async fn ask(search: &Search<'_>, finalists: &[Option<Finalist>], tasks: &[Arc<Task>]) -> Result<(u32, Vec<String>)> {
+    let Search { config, study, baseline, .. } = search;
+    let models: Vec<_> =
+        config.models.iter().map(|(name, model)| (name, model.identity(), &model.usd_per_million)).collect();
+    let rules = Vec::from_iter(config.search.objective.objectives().iter().map(|&objective| config.rules(objective)));
+    let scoring = (rules, config.unit(), config.search.per_trial, &config.reward_key);
+    let running = (config.seed, config.holdout.passes(), config.budget.trial_usd, &config.plugins.limits);
+    let versions = Vec::from_iter(tasks.iter().map(|task| (&task.digest, &task.modes)));
+    let ids = Vec::from_iter(finalists.iter().map(|finalist| finalist.as_ref().map(|finalist| &finalist.0.id)));
+    let own = || digest(json!([baseline.id, ids, models, scoring, running, versions]).to_string());
+    let question = search.question.clone().unwrap_or_else(own);
+
+    // A study that has asked keeps its number, so that nothing can change its seeds under a resume.
+    let asked_before = study.db.fact(facts::QUERY).await?;
+    let has_second = finalists.get(1).is_some_and(Option::is_some);
+    let (query, once_searched) = Ledger::update(config, |ledger| {
+        let searched = tasks.iter().filter(|task| ledger.was_searched(task)).map(|task| task.name.clone()).collect();
+        (asked_before.unwrap_or_else(|| ledger.query(question, Asked::of(tasks), has_second)), searched)
+    })?;
+    study.db.set_fact(facts::QUERY, &query).await?;
+    Ok((query, once_searched))
+}
+
+/// One look at the held-out trials of the query with that number.
+pub async fn judge(
+    config: &Config,
+    rules: Rules,
+    baseline: Vec<Sample>,
+    candidate: Vec<Sample>,
+    query: u32,
+) -> Comparison {
+    let seed = seed_of(&(config.seed, "gate", query));
+    compute(move || gate(&baseline, &candidate, &rules, query, seed)).await
 }

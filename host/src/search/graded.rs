@@ -5,7 +5,7 @@ use super::split::SearchTasks;
 use crate::diagnose::{Cause, Symptom};
 use crate::events::Phase;
 use crate::flow::Run;
-use crate::study::{TrialKey, TrialRequest};
+use crate::study::TrialKey;
 use crate::task::Task;
 use crate::trial::{ReadySpec, Trial};
 use harnest_base::error::Result;
@@ -20,16 +20,18 @@ pub(super) struct GradedTrial {
     pub runs: Vec<Run>,
 }
 
-/// It can name only search tasks, so only their trials can reach a move or a diagnosis.
+/// The first graded one on each task. It can name only search tasks, so only their trials can reach a move or a diagnosis.
 pub(super) async fn trials(
     search: &Search<'_>,
     harness: &Arc<ReadySpec>,
     tasks: &SearchTasks,
 ) -> Result<Vec<GradedTrial>> {
     let (db, mut trials) = (&search.study.db, Vec::new());
+    let graded = db.trials_in(&harness.id, Phase::Search).await?.into_iter().filter(|trial| trial.reward.is_some());
+    let mut firsts: BTreeMap<String, Trial> = graded.rev().map(|trial| (trial.task.clone(), trial)).collect();
     for task in tasks.tasks() {
-        let key = TrialRequest::new(harness, task, Phase::Search, 1).key();
-        if let Some(trial) = db.trial(&key).await?.filter(|trial| trial.reward.is_some()) {
+        if let Some(trial) = firsts.remove(&task.name) {
+            let key = TrialKey::of(&harness.id, Phase::Search, &trial);
             trials.push(GradedTrial { task: task.clone(), runs: db.runs(&key).await?, key, trial });
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-const FILE: &str = "harnest-ledger.json";
+pub(super) const FILE: &str = "harnest-ledger.json";
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -19,12 +19,11 @@ pub struct SplitNames {
     pub holdout: BTreeSet<String>,
 }
 
-/// What the ledger keeps a config's split under.
-pub(super) fn ledger_name(config: &Config) -> String {
-    format!("seed {}, share {}", config.seed, config.holdout.share())
-}
+/// The share of families that is held out, unless the config or the ledger has a split.
+const SHARE: f64 = 2.0 / 3.0;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// It knows a task by its name or by its content, so that neither an edit nor a new name makes it a new one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
     format: u32,
@@ -32,16 +31,24 @@ pub struct Ledger {
     splits: BTreeMap<String, SplitNames>,
     /// Digests of the tasks' content.
     searched: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    searched_names: BTreeSet<String>,
     queries: Vec<Query>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Query {
     /// A digest of the question, so that asking the very same one again is no new query.
     question: String,
     number: u32,
+    /// The number of its second pick, if it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    second: Option<u32>,
     /// Digests of the tasks' content.
     tasks: BTreeSet<String>,
+    /// Where it has none, it is taken to have asked all that the ledger's splits hold out.
+    #[serde(default)]
+    names: BTreeSet<String>,
 }
 
 impl Ledger {
@@ -77,40 +84,86 @@ impl Ledger {
 
     /// Gives a new project the split of an earlier one.
     pub fn start(config: &Config, split: &SplitNames) -> Result<()> {
-        Self::update(config, |ledger| ledger.add_split(Some(&ledger_name(config)), split.clone(), &[]))
+        Self::update(config, |ledger| {
+            ledger.add_split(ledger.share(config).map(|it| split_name(config, it)), split, &[])
+        })
+    }
+
+    /// The share to hold out: the config's, or else that of a split that is kept for its seed. None if the config lists
+    /// the tasks of either side.
+    pub fn share(&self, config: &Config) -> Option<f64> {
+        let prefix = format!("seed {}, share ", config.seed);
+        let kept = self.splits.keys().filter_map(|name| name.strip_prefix(&prefix)?.parse().ok());
+        // Of several, the smallest holds out only tasks that no study has searched on.
+        let share = config.holdout.share.or(kept.reduce(f64::min)).unwrap_or(SHARE);
+        (config.holdout.tasks.is_none() && config.search.tasks.is_none()).then_some(share)
     }
 
     pub fn split(&self, name: &str) -> SplitNames {
         self.splits.get(name).cloned().unwrap_or_default()
     }
 
-    pub fn add_split(&mut self, name: Option<&str>, names: SplitNames, searched: &[Arc<Task>]) {
+    /// One that the user listed has no name, and needs no keeping.
+    pub fn add_split(&mut self, name: Option<String>, names: &SplitNames, searched: &[Arc<Task>]) {
         self.searched.extend(searched.iter().map(|task| task.content.clone()));
-        if let Some(name) = name {
-            let known = self.splits.entry(name.into()).or_default();
-            known.search.extend(names.search);
-            known.holdout.extend(names.holdout);
+        match name {
+            Some(name) => {
+                let known = self.splits.entry(name).or_default();
+                known.search.extend(names.search.iter().cloned());
+                known.holdout.extend(names.holdout.iter().cloned());
+            }
+            None => self.searched_names.extend(names.search.iter().cloned()),
         }
     }
 
     pub fn was_searched(&self, task: &Task) -> bool {
-        self.searched.contains(&task.content)
+        let mut lists = self.splits.values().map(|split| &split.search).chain([&self.searched_names]);
+        self.searched.contains(&task.content) || lists.any(|names| names.contains(&task.name))
     }
 
     /// One more than the highest number that any of these tasks has answered.
-    pub fn next_query(&self, tasks: &BTreeSet<String>) -> u32 {
-        let earlier = self.queries.iter().filter(|query| !query.tasks.is_disjoint(tasks));
-        earlier.map(|query| query.number).max().unwrap_or(0).saturating_add(1)
+    pub fn next_query(&self, asked: &Asked) -> u32 {
+        let is_in_a_split = self.splits.values().any(|split| !split.holdout.is_disjoint(&asked.names));
+        let overlaps = |query: &&Query| {
+            let by_name = if query.names.is_empty() { is_in_a_split } else { !query.names.is_disjoint(&asked.names) };
+            by_name || !query.tasks.is_disjoint(&asked.contents)
+        };
+        let numbers = self.queries.iter().filter(overlaps).map(|query| query.second.unwrap_or(query.number));
+        numbers.max().unwrap_or(0).saturating_add(1)
     }
 
-    /// This question's number.
-    pub fn query(&mut self, question: String, tasks: BTreeSet<String>) -> u32 {
-        if let Some(same) = self.queries.iter().find(|query| query.question == question && query.tasks == tasks) {
-            return same.number;
-        }
-        let number = self.next_query(&tasks);
-        self.queries.push(Query { question, number, tasks });
-        number
+    /// This question's number. One with a second pick takes the next number too.
+    pub fn query(&mut self, question: String, asked: Asked, has_second: bool) -> u32 {
+        let same = self.queries.iter().find(|query| query.question == question && query.tasks == asked.contents);
+        same.map(|same| same.number).unwrap_or_else(|| {
+            let number = self.next_query(&asked);
+            self.add_query(question, asked, number, has_second);
+            number
+        })
+    }
+
+    pub fn add_query(&mut self, question: String, asked: Asked, number: u32, has_second: bool) {
+        let second = has_second.then(|| number.saturating_add(1));
+        self.queries.push(Query { question, number, second, tasks: asked.contents, names: asked.names });
+    }
+}
+
+/// What a split is kept under.
+pub(super) fn split_name(config: &Config, share: f64) -> String {
+    format!("seed {}, share {share}", config.seed)
+}
+
+/// The held-out tasks of a query.
+#[derive(Default)]
+pub struct Asked {
+    pub names: BTreeSet<String>,
+    pub contents: BTreeSet<String>,
+}
+
+impl Asked {
+    pub fn of(tasks: &[Arc<Task>]) -> Self {
+        let (names, contents) = tasks.iter().map(|task| (task.name.clone(), task.content.clone())).unzip();
+        Self { names, contents }
     }
 }
 
@@ -118,15 +171,31 @@ impl Ledger {
 mod tests {
     use super::*;
 
+    /// Each of the `tasks` is a letter for its name, and a digit for its content.
+    fn asked(tasks: &str) -> Asked {
+        let (names, contents) = tasks.split(' ').map(|task| (task[..1].to_owned(), task[1..].to_owned())).unzip();
+        Asked { names, contents }
+    }
+
     #[test]
     fn only_a_new_question_of_the_same_tasks_raises_the_query_number() {
         let mut ledger = Ledger::default();
-        let mut ask =
-            |question: &str, tasks: &str| ledger.query(question.into(), tasks.split(' ').map(String::from).collect());
-        assert_eq!(ask("first", "a b"), 1);
-        assert_eq!(ask("second", "b c"), 2);
-        assert_eq!(ask("first", "a b"), 1);
-        assert_eq!(ask("third", "x y"), 1);
-        assert_eq!(ask("fourth", "c x"), 3);
+        let mut ask = |question: &str, tasks: &str| ledger.query(question.into(), asked(tasks), question == "two");
+        assert_eq!(ask("first", "a1 b2"), 1);
+        assert_eq!(ask("second", "b2 c3"), 2);
+        assert_eq!(ask("first", "a1 b2"), 1);
+        assert_eq!(ask("third", "x8 y9"), 1);
+        assert_eq!(ask("edited", "c4"), 3);
+        assert_eq!(ask("two", "d4"), 4);
+        assert_eq!(ask("after two", "d4"), 6);
+    }
+
+    #[test]
+    fn a_query_that_was_kept_without_names_counts_for_the_tasks_that_the_splits_hold_out() {
+        let stored = r#"{ "splits": { "seed 1, share 0.5": { "search": ["a"], "holdout": ["b"] } },
+                          "queries": [{ "question": "", "number": 1, "tasks": ["2"] }] }"#;
+        let ledger: Ledger = serde_json::from_str(stored).unwrap();
+        assert_eq!(["b7", "c7"].map(|tasks| ledger.next_query(&asked(tasks))), [2, 1]);
+        assert_eq!(ledger.share(&Config::default()), Some(0.5));
     }
 }

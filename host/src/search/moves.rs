@@ -15,16 +15,19 @@ use crate::trial::ReadySpec;
 use harnest_base::error::{Error, Result};
 use harnest_base::text::{clip, seed_of};
 use harnest_gateway::Models;
+use harnest_stats::Objective;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-/// One in this many of a generation's places may go to the edits that the evidence calls for most.
+/// The most that are taken of one parent. They cost nothing until they are measured.
+const PROPOSALS: usize = 256;
+/// One in this many of a round's places may go to the edits that the evidence calls for most.
 const CALLED_FOR_SHARE: usize = 4;
 /// An edit is called for while its weight is at least this part of the greatest.
 const LEAST_WEIGHT: f64 = 0.2;
 
-/// A spec that is to enter the race, and where it came from.
+/// A spec that the search may try, and where it came from.
 pub struct Challenger {
     pub harness: Arc<ReadySpec>,
     pub parent: Option<String>,
@@ -39,10 +42,18 @@ pub struct Proposer<'a> {
     pricer: Pricer,
     /// Each move's own, as JSON.
     states: Vec<String>,
-    /// The ids of all specs that have entered the race.
+    /// The ids of all specs that are known to the search.
     pub seen: BTreeSet<String>,
     /// Moves that failed, and proposals that were refused.
     pub notes: Vec<String>,
+}
+
+/// The edits of one parent.
+pub struct Proposals {
+    /// Those that its trials call for.
+    pub called_for: Vec<Challenger>,
+    /// One from each move in turn.
+    pub others: Vec<Challenger>,
 }
 
 /// All that a move is told.
@@ -80,35 +91,29 @@ impl<'a> Proposer<'a> {
         Self { search, admission, pricer: Pricer::default(), states, seen: BTreeSet::new(), notes: Vec::new() }
     }
 
-    /// A generation, in groups that are not empty. The first holds the edits that the best parent's trials call
-    /// for. The second takes one proposal from each move in turn, the best parent's first, until the generation is full.
-    pub async fn groups(
+    /// Asks each move for edits of `parent` that serve `objective`. Only a parent that `leads` has edits called for.
+    pub async fn propose(
         &mut self,
-        parents: &[Arc<ReadySpec>],
+        parent: &Arc<ReadySpec>,
         tasks: &SearchTasks,
-        generation: u32,
-        width: usize,
-    ) -> Result<Vec<Vec<Challenger>>> {
+        (objective, generation): (Objective, u32),
+        leads: bool,
+    ) -> Result<Proposals> {
         let (search, mut queues) = (self.search, VecDeque::new());
-
-        let mut called_for = Vec::new();
-        for (rank, parent) in parents.iter().enumerate() {
-            let leads = search.config.search.evidence && rank == 0;
-            let (evidence, causes) = self.tell(parent, tasks, generation, leads).await?;
-            let causes = Arc::new(causes);
-            for (index, mover) in search.moves.iter().enumerate() {
-                let edit =
-                    |(spec, reason)| Edit { cures: cures(&mover.plugin, &spec, parent, search.registry), spec, reason };
-                let edits = self.ask(index, parent, &evidence, generation).await?.into_iter().map(edit).collect();
-                let by_move = mover.plugin.description.name.clone();
-                queues.push_back(Queue { parent: parent.clone(), causes: causes.clone(), by_move, edits });
-            }
-            if leads {
-                called_for = self.called_for(&mut queues, (*causes).clone(), width.div_ceil(CALLED_FOR_SHARE)).await?;
-            }
+        let leads = leads && search.config.search.evidence;
+        let (evidence, causes) = self.tell(parent, tasks, (objective, generation), leads).await?;
+        let causes = Arc::new(causes);
+        for (index, mover) in search.moves.iter().enumerate() {
+            let edit =
+                |(spec, reason)| Edit { cures: cures(&mover.plugin, &spec, parent, search.registry), spec, reason };
+            let edits = self.ask(index, parent, &evidence, generation).await?.into_iter().map(edit).collect();
+            let by_move = mover.plugin.description.name.clone();
+            queues.push_back(Queue { parent: parent.clone(), causes: causes.clone(), by_move, edits });
         }
+        let places = if leads { search.config.search.width.div_ceil(CALLED_FOR_SHARE) } else { 0 };
+        let called_for = self.called_for(&mut queues, (*causes).clone(), places).await?;
         let mut others = Vec::new();
-        while called_for.len() + others.len() < width
+        while called_for.len() + others.len() < PROPOSALS.max(search.config.search.width)
             && let Some(mut queue) = queues.pop_front()
         {
             while let Some(edit) = queue.edits.pop_front() {
@@ -119,27 +124,29 @@ impl<'a> Proposer<'a> {
                 }
             }
         }
-        Ok([called_for, others].into_iter().filter(|group| !group.is_empty()).collect())
+        Ok(Proposals { called_for, others })
     }
 
-    /// What the moves learn of `parent`, and what its trials call for. Both are stored, since a replay has no traces.
+    /// What the moves learn of `parent`, and what its trials call for. Both are stored, since a replay has no traces
+    /// and a resume has more.
     async fn tell(
         &self,
         parent: &Arc<ReadySpec>,
         tasks: &SearchTasks,
-        generation: u32,
+        (objective, generation): (Objective, u32),
         leads: bool,
     ) -> Result<(Value, Causes)> {
-        let (search, fact) = (self.search, facts::told(generation, &parent.id));
-        if search.config.replay.is_some() {
-            let lacking = || Error::Failed(format!("generation {generation} did not expand the spec {}", parent.id));
-            return search.study.db.fact(fact).await?.ok_or_else(lacking);
+        let (search, fact) = (self.search, || facts::told(generation, &parent.id));
+        if let Some(told) = search.study.db.fact(fact()).await? {
+            return Ok(told);
+        } else if search.config.replay.is_some() {
+            return Err(Error::Failed(format!("it did not ask the moves about the spec {}", parent.id)));
         }
         let trials = graded::trials(search, parent, tasks).await?;
         let diagnoses = if leads { panel::diagnose(search, parent, &trials).await? } else { BTreeMap::new() };
         let causes = if search.config.search.evidence { Causes::new(&trials, &diagnoses) } else { Causes::default() };
-        let told = (evidence::describe(search, parent, tasks, generation, &trials, &diagnoses), causes);
-        search.study.db.set_fact(fact, &told).await?;
+        let told = (evidence::describe(search, parent, tasks, (objective, generation), &trials, &diagnoses), causes);
+        search.study.db.set_fact(fact(), &told).await?;
         Ok(told)
     }
 
@@ -197,10 +204,14 @@ impl<'a> Proposer<'a> {
         })
     }
 
-    /// None for a spec that is not valid, gives a task away, has raced before, or aims at cost and cannot save.
+    /// None for a spec that is not valid, gives a task away, is known already, or aims at cost and cannot save.
     async fn admit(&mut self, Edit { spec, reason, cures }: Edit, queue: &Queue) -> Result<Option<Challenger>> {
         let harness = match self.admission.check(spec, &queue.parent.spec).await {
             Ok(harness) if self.seen.contains(&harness.id) => return Ok(None),
+            #[cfg(feature = "bench")]
+            Ok(harness) if self.search.study.simulation.as_ref().is_some_and(|it| !it.allows(&harness)) => {
+                return Ok(None);
+            }
             Ok(harness) => harness,
             Err(problem) => {
                 let name = &queue.by_move;

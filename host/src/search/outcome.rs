@@ -1,15 +1,16 @@
 //! What a study found. Its JSON is `optimize --json` and report.json, so fields are only ever added.
 
 use super::ledger::SplitNames;
-use crate::spec::Spec;
-use crate::study::{CallTotals, Config};
+use super::picks::{Pick, Picks, Tested};
+use crate::spec::{Edits, Spec};
+use crate::study::{CallTotals, Config, Goal};
 use crate::trial::Status;
 use harnest_gateway::CallCounts;
-use harnest_stats::{Comparison, Objective, Unit, Verdict};
+use harnest_stats::{Comparison, Estimate, Objective, Unit, Verdict};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
-/// How a spec's race ended.
+/// What became of a spec in the search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -18,17 +19,17 @@ pub enum Fate {
     Baseline,
     /// It went on to the held-out tasks.
     Finalist,
-    /// It ran on all search tasks.
-    Finished,
-    /// It finished, but under the quality floor, over the cost cap, or with no Φ.
+    /// It seems to lose too much quality or to cost too much, or it has no Φ.
     Ineligible,
-    /// It left the race early, once it was clearly worse than the leader.
-    ShownWorse,
     /// Its edit changed nothing that the harness did.
     NeverFired,
-    /// A guided search measured it on some tasks, and chose another.
+    /// The search measured it, and chose another.
     Sampled,
-    /// The budget ended the search before it finished.
+    /// In a study of an earlier search: it ran on all search tasks.
+    Finished,
+    /// In such a study: it was dropped, as clearly worse than the leader.
+    ShownWorse,
+    /// In such a study: the budget ended the search before it finished.
     OutOfBudget,
 }
 
@@ -54,12 +55,15 @@ impl Counts {
     }
 }
 
-/// A spec that entered the race. Its figures are from search tasks, so the best of them are too good.
+/// A spec that the search measured. Its figures are from search tasks, so the best of them are too good.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Candidate {
     /// A hash of what it does.
     pub id: String,
+    /// What sets it apart from the baseline, such as `mask, keep 5 + retry × 3`.
+    #[serde(default)]
+    pub name: String,
     /// The id of the spec that it is an edit of.
     pub parent: Option<String>,
     /// The name of the move that proposed it.
@@ -83,51 +87,59 @@ pub struct Candidate {
     pub cost: Option<f64>,
     /// Its quality over its cost.
     pub phi: Option<f64>,
+    /// What the search expects of it on all search tasks. The means above are of the tasks that it happened to meet.
+    #[serde(default)]
+    pub estimate: Option<Estimate>,
+    /// No other spec seems both cheaper and better. Unless it is a finalist, that is untested.
+    #[serde(default)]
+    pub on_frontier: bool,
     /// The mean per trial. Shell work costs no tokens, so it is shown beside them.
     pub sandbox_seconds: Option<f64>,
     /// The gate's statistic against the baseline.
     pub gain: f64,
     /// The 90% interval of `gain`.
     pub gain_interval: (f64, f64),
-    /// How its race ended.
+    /// What became of it.
     pub fate: Fate,
     /// The spec itself.
     pub spec: Spec,
 }
 
+impl Candidate {
+    /// A name for `spec` that is not among those `taken`, which it joins.
+    pub(super) fn unique_name(baseline: &Spec, spec: &Spec, taken: &mut BTreeSet<String>) -> String {
+        let name = if spec == baseline { "baseline".into() } else { Edits::between(baseline, spec).name() };
+        let mut names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} ({number})")));
+        names.find(|name| taken.insert(name.clone())).expect("there is no end to them")
+    }
+}
+
 /// The search alone, before any held-out trial.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Searched {
-    /// Those that ran on all search tasks, the best first; then the others.
+    /// The finalists, and then the others from the best down.
     pub candidates: Vec<Candidate>,
     pub baseline: String,
     pub finalist: Option<String>,
+    /// Under `both`, that of the `quality` pick.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_finalist: Option<String>,
     /// The budget ended the search early.
     pub cut_short: bool,
     /// Moves that failed, and proposals that were refused.
     pub notes: Vec<String>,
 }
 
-/// The finalist's test on the held-out tasks.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tested {
-    #[serde(flatten)]
-    pub comparison: Comparison,
-    /// How often these held-out tasks have been asked, this time included.
-    pub query: u32,
-    /// Held-out tasks that an earlier study of the project searched on.
-    pub once_searched: Vec<String>,
-    /// Trials lost to faults outside the harness, which a resume runs again.
-    pub lost: usize,
-    /// The trials of the baseline, the finalist and the control.
-    #[serde(default)]
-    pub trials: [Counts; 3],
-    /// The finalist against the baseline started over, blind, at the finalist's cost. There, "baseline" is the control.
-    pub control: Option<Comparison>,
+impl Searched {
+    /// Of the first pick, and of the second.
+    pub(super) fn finalists(&self) -> [Option<&String>; 2] {
+        [self.finalist.as_ref(), self.second_finalist.as_ref()]
+    }
 }
 
-/// What a study found.
+/// What a study found. With two picks, its verdict and its best spec are those of `value`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Outcome {
     /// Whether the finalist holds on the held-out tasks.
     pub verdict: Verdict,
@@ -136,8 +148,11 @@ pub struct Outcome {
     pub(crate) gate: Option<Tested>,
     /// The id of the spec to use: the finalist if the gate accepted it, else the baseline.
     pub best: String,
+    /// Its answer for each objective.
+    #[serde(default)]
+    pub picks: Picks,
     /// What the search was to improve.
-    pub objective: Objective,
+    pub objective: Goal,
     /// What cost is counted in.
     pub unit: Unit,
     /// The study's seed.
@@ -159,30 +174,47 @@ pub struct Outcome {
     pub notices: Vec<String>,
     /// By the names in the config.
     pub models: std::collections::BTreeMap<String, String>,
-    /// The best spec has middleware that `serve` runs only with `--unattended`.
+    /// The spec to use has middleware that `serve` runs only with `--unattended`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) needs_unattended: bool,
 }
 
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Outcome {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer).map(Self::completed)
+    }
+}
+
 impl Outcome {
+    /// `tested` has a place for each of the config's objectives.
     pub(super) fn new(
         config: &Config,
         search: Searched,
-        gate: Option<Tested>,
+        tested: Vec<Option<Tested>>,
         split: SplitNames,
         model_calls: CallCounts,
         calls: CallTotals,
     ) -> Self {
-        let (verdict, reason) = match &gate {
-            Some(tested) => (tested.comparison.verdict, tested.comparison.reason.clone()),
-            None => (Verdict::Inconclusive, no_challenger(&search, config.search.objective)),
-        };
+        let (goal, mut picks) = (config.search.objective, Picks::default());
+        for ((&objective, finalist), tested) in goal.objectives().iter().zip(search.finalists()).zip(tested) {
+            let reason = no_challenger(&search, objective);
+            let untested = Pick { finalist: None, verdict: Verdict::Inconclusive, reason, gate: None };
+            picks.set(objective, tested.map_or(untested, |tested| Pick::tested(finalist.cloned(), tested)));
+        }
+        let Pick { finalist, verdict, reason, gate } = picks.iter().next().expect("there is an objective").1.clone();
         let unit = config.unit();
         Self {
             verdict,
             reason,
             gate,
-            best: search.finalist.clone().filter(|_| verdict == Verdict::Accepted).unwrap_or(search.baseline.clone()),
+            best: finalist.filter(|_| verdict == Verdict::Accepted).unwrap_or(search.baseline.clone()),
+            picks,
             objective: config.search.objective,
             unit,
             seed: config.seed,
@@ -200,9 +232,51 @@ impl Outcome {
             needs_unattended: false,
             models: config.models.iter().map(|(name, model)| (name.clone(), model.name.clone())).collect(),
         }
+        .completed()
     }
 
-    /// Every spec that entered the search: those that ran on all search tasks, the best first, then the others.
+    /// With all that follows from the rest, which an earlier release did not store.
+    fn completed(mut self) -> Self {
+        if self.picks.iter().next().is_none() {
+            let (finalist, reason, gate) = (self.search.finalist.clone(), self.reason.clone(), self.gate.clone());
+            self.picks.set(self.objective.first(), Pick { finalist, verdict: self.verdict, reason, gate });
+        }
+        let baseline = self.candidate(&self.search.baseline).map(|baseline| baseline.spec.clone());
+        let mut taken = BTreeSet::new();
+        for candidate in self.search.candidates.iter_mut().filter(|candidate| candidate.name.is_empty()) {
+            let baseline = baseline.as_ref().unwrap_or(&candidate.spec);
+            candidate.name = Candidate::unique_name(baseline, &candidate.spec, &mut taken);
+        }
+        let placed = self.search.candidates.iter().enumerate().filter(|(_, it)| it.fate != Fate::NeverFired);
+        for place in frontier(placed.filter_map(|(place, it)| Some((place, self.position(it)?))).collect()) {
+            self.search.candidates[place].on_frontier = true;
+        }
+        self
+    }
+
+    /// A spec's cost and quality as they can be compared with another's: estimated, or measured on all search tasks.
+    pub(crate) fn position(&self, candidate: &Candidate) -> Option<(f64, f64)> {
+        let measured = candidate.cost.zip(candidate.quality).filter(|_| candidate.tasks == self.split.search.len());
+        candidate.estimate.map(|estimate| (estimate.cost, estimate.quality)).or(measured)
+    }
+
+    /// The number in the phases of the held-out trials, if there were any: that of the first pick's query.
+    pub(crate) fn first_query(&self) -> Option<u32> {
+        (0..).zip(self.picks.iter()).find_map(|(place, (_, pick))| Some(pick.gate.as_ref()?.query - place))
+    }
+
+    /// The first pick that has a winner, with that spec's id; or else the first pick, with the baseline's.
+    pub(crate) fn to_use(&self) -> (Objective, &str) {
+        let won = self.picks.iter().find_map(|(objective, pick)| Some((objective, pick.winner()?)));
+        won.unwrap_or((self.objective.first(), &self.search.baseline))
+    }
+
+    /// The tests of the picks that had a finalist.
+    pub(crate) fn tests(&self) -> impl Iterator<Item = &Tested> {
+        self.picks.iter().filter_map(|(_, pick)| pick.gate.as_ref())
+    }
+
+    /// Every spec that the search measured: the finalists, and then the others from the best down.
     pub fn candidates(&self) -> &[Candidate] {
         &self.search.candidates
     }
@@ -229,8 +303,20 @@ impl Outcome {
 
     /// Whether running it again can call no model.
     pub(super) fn is_final(&self) -> bool {
-        self.gate.as_ref().map_or(!self.search.cut_short, |tested| tested.lost == 0)
+        if self.first_query().is_some() { self.tests().all(|tested| tested.lost == 0) } else { !self.search.cut_short }
     }
+}
+
+/// The places of the points, each a cost and a quality, that nothing matches at a lower cost or beats at the same.
+fn frontier(mut points: Vec<(usize, (f64, f64))>) -> Vec<usize> {
+    points.sort_by(|(_, a), (_, b)| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1)));
+    let mut best = f64::NEG_INFINITY;
+    points.retain(|&(_, (_, quality))| {
+        let better = quality > best;
+        best = best.max(quality);
+        better
+    });
+    points.into_iter().map(|(place, _)| place).collect()
 }
 
 fn no_challenger(search: &Searched, objective: Objective) -> String {
@@ -243,8 +329,19 @@ fn no_challenger(search: &Searched, objective: Objective) -> String {
         "The budget ended the search before a challenger beat the baseline; raise it and run again to go on"
     } else if search.candidates.len() == 1 {
         "The moves proposed no challenger"
+    } else if objective == Objective::Phi {
+        "No challenger beat the baseline's Φ at its quality on the search tasks"
     } else {
-        "No challenger beat the baseline on the search tasks"
+        "No challenger beat the baseline's quality at an allowed cost on the search tasks"
     };
     format!("{why}. The held-out tasks were not asked.")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_frontier_holds_only_what_nothing_beats() {
+        let points = [(3.0, 0.5), (1.0, 0.2), (2.0, 0.5), (1.0, 0.3), (9.0, 0.9), (4.0, 0.4)];
+        assert_eq!(super::frontier(points.into_iter().enumerate().collect()), [3, 2, 4]);
+    }
 }

@@ -1,46 +1,58 @@
-//! The specs of one search with what was measured of each, whichever strategy chooses the trials.
+//! The specs of one search, what was measured of each, and the model that learns from it.
 
 use super::budget::Spend;
 use super::evidence;
-use super::facts::{self, Expense};
+use super::facts;
 use super::inputs::{Search, compute};
 use super::moves::{Challenger, Proposer};
 use super::outcome::{Candidate, Counts, Fate, Searched};
-use super::split::{SearchTasks, Split};
+use super::split::SearchTasks;
 use crate::events::{Event, Phase};
+use crate::spec::Edits;
 use crate::study::TrialRequest;
 use crate::trial::{ReadySpec, Status, Trial};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::seed_of;
-use harnest_stats::{Cost, Measured, Sample, Standing, order, rank};
-use std::collections::BTreeSet;
+use harnest_stats::{Beliefs, Cost, Guide, Measured, Objective, Sample, Unit, summarize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The baseline is always the first entry.
 pub(super) const BASELINE: usize = 0;
 
-/// Trials, and specs' samples, that are held at once.
+/// Trials that are held at once.
 const TRIALS_AT_ONCE: usize = 2_048;
-const SPECS_AT_ONCE: usize = 32;
+/// Of so many of the best specs, the evidence is kept for `plugin try`.
+const KEPT_EVIDENCE: usize = 8;
 
 /// All that a search keeps of a trial.
-pub(super) struct Observation {
-    /// Its place among the search tasks.
-    pub task: usize,
-    pub reward: Option<f64>,
-    pub status: Status,
-    pub cost: Cost,
+struct Observation {
+    reward: Option<f64>,
+    status: Status,
+    cost: Cost,
     /// Equal for trials that did the same work.
-    pub work: u64,
+    work: u64,
 }
 
 pub(super) struct Entry {
     pub challenger: Challenger,
+    pub parent: Option<usize>,
     pub generation: u32,
-    pub observations: Vec<Observation>,
-    pub fate: Fate,
-    /// Until it has more observations.
-    standing: Option<Standing>,
+    /// Empty until its first trial.
+    pub name: String,
+    /// By turn. The turns go through the search tasks again and again, and all trials of one turn have the same seed.
+    observations: BTreeMap<usize, Observation>,
+}
+
+impl Entry {
+    pub fn trials(&self) -> usize {
+        self.observations.len()
+    }
+
+    pub fn spend(&self) -> Spend {
+        Spend::mean(self.observations.values().map(|seen| seen.cost))
+    }
 }
 
 pub(super) struct Population<'a> {
@@ -48,22 +60,28 @@ pub(super) struct Population<'a> {
     pub tasks: &'a SearchTasks,
     pub proposer: Proposer<'a>,
     pub entries: Vec<Entry>,
-    /// How many trials each side of the gate will need.
-    gate_trials: usize,
+    pub guide: Guide,
+    names: BTreeSet<String>,
 }
 
 impl<'a> Population<'a> {
-    /// With the baseline measured on all search tasks.
-    pub async fn start(search: &'a Search<'a>, split: &'a Split) -> Result<Self> {
-        let (tasks, gate_trials) = (&split.search, split.gate_trials(search.config));
+    /// With the baseline and the user's own specs.
+    pub fn new(search: &'a Search<'a>, tasks: &'a SearchTasks) -> Self {
+        let mut proposer = Proposer::new(search, tasks);
+        let given = search.given.iter().map(|(file, harness)| (harness, format!("The user's own {file}.")));
+        let own = [(&search.baseline, "The baseline.".into())].into_iter().chain(given);
+        let unedited = |(harness, reason): (&Arc<ReadySpec>, String)| Challenger {
+            harness: harness.clone(),
+            parent: None,
+            by_move: None,
+            reason,
+            evidence: None,
+        };
+        let own = own.filter(|(harness, _)| proposer.seen.insert(harness.id.clone())).map(unedited).collect();
         let mut population =
-            Self { search, tasks, proposer: Proposer::new(search, tasks), entries: Vec::new(), gate_trials };
-        population.proposer.seen.insert(search.baseline.id.clone());
-        let baseline = population.enter(vec![unedited(&search.baseline, "The baseline.".into())], 0);
-        population.measure("baseline", &baseline, &Vec::from_iter(0..population.task_count())).await?;
-        population.entries[BASELINE].fate = Fate::Finished;
-        population.keep_evidence(&baseline).await?;
-        Ok(population)
+            Self { search, tasks, proposer, entries: Vec::new(), guide: Guide::default(), names: BTreeSet::new() };
+        population.enter(own, None);
+        population
     }
 
     pub fn task_count(&self) -> usize {
@@ -74,185 +92,179 @@ impl<'a> Population<'a> {
         &self.entries[entry].challenger.harness
     }
 
-    /// The user's own specs.
-    pub fn given(&mut self) -> Vec<Challenger> {
-        let new = self.search.given.iter().filter(|(_, harness)| self.proposer.seen.insert(harness.id.clone()));
-        new.map(|(file, harness)| unedited(harness, format!("The user's own {file}."))).collect()
-    }
-
-    pub fn enter(&mut self, challengers: Vec<Challenger>, generation: u32) -> Vec<usize> {
-        let first = self.entries.len();
-        for Challenger { harness, parent, by_move, reason, .. } in &challengers {
-            tracing::info!(spec = harness.id, generation, ?by_move, "a spec entered the search");
-            self.search.study.listener.send(Event::SpecEntered {
-                id: harness.id.clone(),
-                spec: harness.spec.clone(),
-                parent: parent.clone(),
-                by_move: by_move.clone(),
-                reason: reason.clone(),
+    pub fn enter(&mut self, challengers: Vec<Challenger>, parent: Option<usize>) -> Range<usize> {
+        let (first, generation) = (self.entries.len(), parent.map_or(0, |parent| self.entries[parent].generation + 1));
+        for challenger in challengers {
+            self.guide.add(&Edits::between(&self.search.baseline.spec, &challenger.harness.spec).hashes);
+            self.entries.push(Entry {
+                challenger,
+                parent,
                 generation,
+                name: String::new(),
+                observations: BTreeMap::new(),
             });
         }
-        let entry = |challenger| Entry {
-            challenger,
-            generation,
-            observations: Vec::new(),
-            fate: Fate::OutOfBudget,
-            standing: None,
-        };
-        self.entries.extend(challengers.into_iter().map(entry));
-        (first..self.entries.len()).collect()
+        first..self.entries.len()
     }
 
-    /// Runs each of `entries` once more on each of `tasks`.
-    pub async fn measure(&mut self, label: &str, entries: &[usize], tasks: &[usize]) -> Result<()> {
-        for tasks in tasks.chunks((TRIALS_AT_ONCE / entries.len()).max(1)) {
-            let planned = || tasks.iter().flat_map(|&task| entries.iter().map(move |&entry| (entry, task)));
-            let request = |(entry, task): (usize, usize)| {
-                let earlier = self.entries[entry].observations.iter().filter(|seen| seen.task == task).count();
+    /// Runs each of `entries` in each of the `turns`.
+    pub async fn measure(&mut self, label: &str, entries: &[usize], turns: Range<usize>) -> Result<()> {
+        entries.iter().for_each(|&entry| self.introduce(entry));
+        let all = self.task_count();
+        for turns in Vec::from_iter(turns).chunks((TRIALS_AT_ONCE / entries.len()).max(1)) {
+            let planned = || turns.iter().flat_map(|&turn| entries.iter().map(move |&entry| (entry, turn)));
+            let request = |(entry, turn): (usize, usize)| {
+                let (task, repeat) = (&self.tasks.tasks()[turn % all], 1 + (turn / all) as u32);
                 TrialRequest {
                     is_proposal: self.entries[entry].challenger.by_move.is_some(),
-                    ..TrialRequest::new(
-                        self.harness(entry),
-                        &self.tasks.tasks()[task],
-                        Phase::Search,
-                        earlier as u32 + 1,
-                    )
+                    ..TrialRequest::new(self.harness(entry), task, Phase::Search, repeat)
                 }
             };
             let trials = self.search.study.run(label, planned().map(request).collect()).await?;
             pause_if_many_are_missing(&trials)?;
-            for ((entry, task), Trial { reward, cost, work, status, .. }) in planned().zip(trials) {
-                // The verifier works on this task, so the challenger broke it; left out, that failure would raise its mean.
-                let gradable = self.entries[BASELINE].observations.get(task).is_some_and(|seen| seen.reward.is_some());
-                let (reward, status) =
-                    if status == Status::Ungraded && gradable { (Some(0.0), Status::Broken) } else { (reward, status) };
-                self.entries[entry].observations.push(Observation { task, reward, status, cost, work: seed_of(&work) });
-                self.entries[entry].standing = None;
+            for ((entry, turn), Trial { reward, cost, work, status, .. }) in planned().zip(trials) {
+                let seen = Observation { reward, status, cost, work: seed_of(&work) };
+                self.measured(&seen).into_iter().for_each(|measured| self.guide.learn(entry, turn % all, measured));
+                self.entries[entry].observations.insert(turn, seen);
             }
         }
         Ok(())
     }
 
-    /// Whether the budget covers `trials` more of each of `entries` and the gate after them, judged by what trials have
-    /// cost so far. A yes is stored.
-    pub async fn affordable(&self, expense: Expense, entries: &[usize], trials: usize, leader: usize) -> Result<bool> {
-        let db = &self.search.study.db;
-        let afforded = db.fact(facts::afforded(&expense)).await?.is_some();
-        if afforded || self.search.config.replay.is_some() {
-            return Ok(afforded);
+    /// Before its first trial, gives an entry a name that no other has, and tells the listener of it.
+    fn introduce(&mut self, entry: usize) {
+        let Entry { challenger: Challenger { harness, parent, by_move, reason, .. }, generation, name, .. } =
+            &mut self.entries[entry];
+        if !name.is_empty() {
+            return;
         }
-        let mean = |entry: usize| {
-            let measured = [entry, leader, BASELINE].map(|entry| &self.entries[entry].observations);
-            let observations =
-                measured.into_iter().find(|observations| !observations.is_empty()).expect("the baseline is measured");
-            Spend::mean(observations.iter().map(|seen| seen.cost))
+        *name = Candidate::unique_name(&self.search.baseline.spec, &harness.spec, &mut self.names);
+        tracing::info!(spec = harness.id, ?name, generation, ?by_move, "a spec entered the search");
+        self.search.study.listener.send(Event::SpecEntered {
+            id: harness.id.clone(),
+            name: name.clone(),
+            spec: harness.spec.clone(),
+            parent: parent.clone(),
+            by_move: by_move.clone(),
+            reason: reason.clone(),
+            generation: *generation,
+        });
+    }
+
+    /// None while no trial of the baseline is graded.
+    pub async fn fit(&mut self) -> Option<Beliefs> {
+        let mut guide = std::mem::take(&mut self.guide);
+        let beliefs;
+        (beliefs, self.guide) = compute(move || (guide.fit(), guide)).await;
+        beliefs
+    }
+
+    /// The spec that would be the finalist for `objective`.
+    pub fn leader(&self, beliefs: &Beliefs, objective: Objective) -> Option<usize> {
+        beliefs.leader(&self.search.config.rules(objective), |entry| !self.never_fired(entry))
+    }
+
+    /// In each of its turns so far, it made the same calls and ran the same commands as its parent or the baseline, to
+    /// the same end.
+    pub fn never_fired(&self, entry: usize) -> bool {
+        let own = &self.entries[entry].observations;
+        let is_twin = |other: usize| {
+            let pair = |(turn, own)| Some((own, self.entries[other].observations.get(turn)?));
+            let Some(pairs) = own.iter().map(pair).collect::<Option<Vec<(&Observation, _)>>>() else { return false };
+            // The same work can still take less time, as with a shorter timeout.
+            let saved: f64 = pairs.iter().map(|(own, other)| 0.9 * other.cost.seconds - own.cost.seconds).sum();
+            pairs.iter().all(|(own, other)| own.work == other.work && own.reward == other.reward)
+                && !(self.search.config.unit() == Unit::Seconds && saved > 0.0)
         };
-        let work = entries.iter().map(|&entry| mean(entry)).fold(Spend::default(), Spend::plus).times(trials as f64);
-        let finalist = entries.iter().map(|&entry| mean(entry)).fold(mean(leader), Spend::max);
-        let gate = self.search.gate_spend(mean(BASELINE), finalist, self.gate_trials);
-        let fits = self.search.covers(work, gate).await? >= 1.0;
-        if fits {
-            db.set_fact(facts::afforded(&expense), &true).await?;
-        }
-        Ok(fits)
+        entry != BASELINE && !own.is_empty() && self.entries[entry].parent.into_iter().chain([BASELINE]).any(is_twin)
     }
 
-    /// Stores the evidence of those `entries` that finished, and the ranking, so that a move can be tried on them later.
-    pub async fn keep_evidence(&mut self, entries: &[usize]) -> Result<()> {
-        let db = &self.search.study.db;
-        let finished = entries.iter().map(|&index| &self.entries[index]).filter(|entry| entry.fate == Fate::Finished);
-        for Entry { challenger: Challenger { harness, .. }, generation, .. } in finished {
-            if db.fact(facts::evidence(&harness.id)).await?.is_none() {
-                let evidence = evidence::gather(self.search, harness, self.tasks, generation + 1).await?;
-                db.set_fact(facts::evidence(&harness.id), &evidence).await?;
-            }
+    /// Stores the evidence of the best of the `ranked` entries and of the baseline, so that a move can be tried on them.
+    pub async fn keep_evidence(&self, ranked: &[usize]) -> Result<()> {
+        let (db, mut ids) = (&self.search.study.db, Vec::new());
+        for (_, &entry) in ranked.iter().enumerate().filter(|&(rank, &entry)| rank < KEPT_EVIDENCE || entry == BASELINE)
+        {
+            let (harness, generation) = (self.harness(entry), self.entries[entry].generation + 1);
+            let evidence = evidence::gather(self.search, harness, self.tasks, generation).await?;
+            db.set_fact(facts::evidence(&harness.id), &evidence).await?;
+            ids.push(harness.id.clone());
         }
-        let finishers = self.ranked(true).await;
-        db.set_fact(facts::FINISHERS, &finishers.iter().map(|it| self.harness(it.index).id.clone()).collect()).await
+        db.set_fact(facts::FINISHERS, &ids).await
     }
 
-    pub fn measured(&self, seen: &Observation) -> Option<Measured> {
+    fn measured(&self, seen: &Observation) -> Option<Measured> {
         let config = self.search.config;
         seen.reward.map(|reward| Measured { reward, cost: seen.cost.in_unit(config.unit()) + config.search.per_trial })
     }
 
-    pub fn samples(&self, entry: usize) -> Vec<Sample> {
-        let sample = |seen: &Observation| {
-            let task = &self.tasks.tasks()[seen.task];
-            Sample { task: task.name.clone(), family: task.family.clone(), measured: self.measured(seen) }
-        };
-        self.entries[entry].observations.iter().map(sample).collect()
-    }
+    pub async fn conclude(self, beliefs: Option<&Beliefs>, cut_short: bool) -> Result<Searched> {
+        let (config, goal) = (self.search.config, self.search.config.search.objective);
+        let finalists = Vec::from_iter(goal.objectives().iter().map(|&objective| self.leader(beliefs?, objective)));
+        let ranking = beliefs.map(|beliefs| beliefs.ranking(&config.rules(goal.first()))).unwrap_or_default();
+        let measured = (0..self.entries.len()).filter(|&entry| self.entries[entry].trials() > 0);
+        let mut listed = BTreeSet::new();
+        let best_first = finalists.iter().flatten().copied().chain(ranking).chain(measured);
+        let ranked = Vec::from_iter(best_first.filter(|&entry| listed.insert(entry)));
+        self.keep_evidence(&ranked).await?;
 
-    /// The entries that finished or did not, the best first. Each standing's index is an entry's.
-    pub async fn ranked(&mut self, finished: bool) -> Vec<Standing> {
-        let wanted = |entry: &Entry| match entry.fate {
-            Fate::Sampled if entry.observations.is_empty() => false,
-            fate => (fate == Fate::Finished) == finished,
-        };
-        let entries: Vec<usize> = (0..self.entries.len()).filter(|&index| wanted(&self.entries[index])).collect();
-        let unranked: Vec<usize> =
-            entries.iter().copied().filter(|&index| self.entries[index].standing.is_none()).collect();
-        let (rules, seed) = (self.search.config.rules(), seed_of(&(self.search.config.seed, "rank")));
-        for some in unranked.chunks(SPECS_AT_ONCE) {
-            let (samples, baseline) = (Vec::from_iter(some.iter().map(|&it| self.samples(it))), self.samples(BASELINE));
-            let ranking = move || rank(&Vec::from_iter(samples.iter().map(Vec::as_slice)), &baseline, &rules, seed);
-            for standing in compute(ranking).await {
-                let index = some[standing.index];
-                self.entries[index].standing = Some(Standing { index, ..standing });
-            }
-        }
-        let mut standings: Vec<Standing> = entries.iter().filter_map(|&it| self.entries[it].standing.clone()).collect();
-        order(&mut standings);
-        standings
-    }
-
-    pub async fn conclude(mut self, finalist: Option<usize>, cut_short: bool) -> Searched {
-        let standings = [self.ranked(true).await, self.ranked(false).await].concat();
-        let candidate = |standing: &Standing| {
-            let Entry { challenger, generation, observations, fate, .. } = &self.entries[standing.index];
-            let fate = match *fate {
-                _ if standing.index == BASELINE => Fate::Baseline,
-                _ if Some(standing.index) == finalist => Fate::Finalist,
-                Fate::Finished if !standing.eligible => Fate::Ineligible,
-                fate => fate,
+        let fate = |entry: usize| {
+            let breaks_limits = |beliefs: &Beliefs| {
+                let breaks = |&objective: &Objective| !beliefs.is_eligible(entry, &config.rules(objective));
+                beliefs.estimate(entry).is_some() && goal.objectives().iter().all(breaks)
             };
-            let tasks = observations.iter().map(|seen| seen.task).collect::<BTreeSet<_>>().len();
-            let sandbox_seconds =
-                observations.iter().map(|seen| seen.cost.sandbox_seconds).sum::<f64>() / observations.len() as f64;
-            let summary = standing.summary.as_ref();
-            Candidate {
-                id: challenger.harness.id.clone(),
-                parent: challenger.parent.clone(),
-                by_move: challenger.by_move.clone(),
-                reason: challenger.reason.clone(),
-                evidence: challenger.evidence.clone(),
-                generation: *generation,
-                tasks,
-                trials: Counts::of(observations.iter().map(|seen| seen.status)),
-                quality: summary.map(|summary| summary.quality),
-                cost: summary.map(|summary| summary.cost),
-                phi: summary.and_then(|summary| summary.phi),
-                sandbox_seconds: summary.map(|_| sandbox_seconds),
-                gain: standing.gain,
-                gain_interval: (standing.gain_low, standing.gain_high),
-                fate,
-                spec: challenger.harness.spec.clone(),
+            match entry {
+                BASELINE => Fate::Baseline,
+                _ if finalists.contains(&Some(entry)) => Fate::Finalist,
+                _ if self.never_fired(entry) => Fate::NeverFired,
+                _ if beliefs.is_some_and(breaks_limits) => Fate::Ineligible,
+                _ => Fate::Sampled,
             }
         };
-        Searched {
-            candidates: standings.iter().map(candidate).collect(),
+        let id = |pick: usize| Some(self.harness((*finalists.get(pick)?)?).id.clone());
+        Ok(Searched {
+            candidates: ranked.iter().map(|&entry| self.candidate(entry, fate(entry), beliefs)).collect(),
             baseline: self.search.baseline.id.clone(),
-            finalist: finalist.map(|entry| self.harness(entry).id.clone()),
+            finalist: id(0),
+            second_finalist: id(1),
             cut_short,
             notes: self.proposer.notes,
+        })
+    }
+
+    fn candidate(&self, entry: usize, fate: Fate, beliefs: Option<&Beliefs>) -> Candidate {
+        let Entry { challenger, generation, name, observations, .. } = &self.entries[entry];
+        let sample = |(turn, seen): (&usize, &Observation)| Sample {
+            task: (turn % self.task_count()).to_string(),
+            family: String::new(),
+            measured: self.measured(seen),
+        };
+        let samples = Vec::from_iter(observations.iter().map(sample));
+        let summary = summarize(&samples);
+        let sandbox_seconds = observations.values().map(|seen| seen.cost.sandbox_seconds).sum::<f64>();
+        let objective = self.search.config.search.objective.first();
+        let (gain, gain_interval) = beliefs.map(|beliefs| beliefs.statistic(entry, objective)).unwrap_or_default();
+        Candidate {
+            id: challenger.harness.id.clone(),
+            name: name.clone(),
+            parent: challenger.parent.clone(),
+            by_move: challenger.by_move.clone(),
+            reason: challenger.reason.clone(),
+            evidence: challenger.evidence.clone(),
+            generation: *generation,
+            tasks: BTreeSet::from_iter(samples.iter().map(|sample| &sample.task)).len(),
+            trials: Counts::of(observations.values().map(|seen| seen.status)),
+            quality: summary.map(|summary| summary.quality),
+            cost: summary.map(|summary| summary.cost),
+            phi: summary.and_then(|summary| summary.phi),
+            estimate: beliefs.and_then(|beliefs| beliefs.estimate(entry)),
+            on_frontier: false,
+            sandbox_seconds: summary.map(|_| sandbox_seconds / observations.len() as f64),
+            gain,
+            gain_interval,
+            fate,
+            spec: challenger.harness.spec.clone(),
         }
     }
-}
-
-fn unedited(harness: &Arc<ReadySpec>, reason: String) -> Challenger {
-    Challenger { harness: harness.clone(), parent: None, by_move: None, reason, evidence: None }
 }
 
 fn pause_if_many_are_missing(trials: &[Trial]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What one move would propose for one spec, without racing any of it.
+//! What one move would propose for one spec, without running any of it.
 
 use super::admission::Admission;
 use super::facts;
@@ -22,15 +22,15 @@ pub struct Subject {
     pub id: String,
     pub spec: Spec,
     pub evidence: Value,
-    /// The ids of the specs that need no second race.
-    pub raced: BTreeSet<String>,
+    /// The ids of the specs that the search has tried.
+    pub tried: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Novelty {
     New,
-    /// It has been raced, or came earlier in the same proposal.
+    /// It has been tried, or came earlier in the same proposal.
     Duplicate,
     Invalid,
 }
@@ -65,14 +65,14 @@ impl Subject {
             (_, wanted) => {
                 let wanted = wanted.unwrap_or_default();
                 let hint = suggest(wanted, finishers.iter().map(String::as_str));
-                return Err(Error::Input(format!("`{wanted}` is not one spec that ran on all search tasks{hint}")));
+                return Err(Error::Input(format!("`{wanted}` is not one of the study's best specs{hint}")));
             }
         };
         let lost = || Error::Failed(format!("the study has lost the spec {id}"));
         let spec = db.fact(study::facts::spec(&id)).await?.ok_or_else(lost)?;
         let evidence = db.fact(facts::evidence(&id)).await?.ok_or_else(lost)?;
         let searched = db.trial_keys().await?.into_iter().filter(|key| key.phase == Phase::Search.to_string());
-        Ok(Self { id, spec, evidence, raced: searched.map(|key| key.candidate).collect() })
+        Ok(Self { id, spec, evidence, tried: searched.map(|key| key.candidate).collect() })
     }
 
     /// Calls `mover` as a search would the first time, and judges each spec as a search would.
@@ -96,7 +96,7 @@ impl Subject {
             Ok(proposal) => proposal.candidates,
             Err(error) => return Ok(Preview { proposed: Err(error), step }),
         };
-        let (mut seen, mut proposed) = (self.raced.clone(), Vec::new());
+        let (mut seen, mut proposed) = (self.tried.clone(), Vec::new());
         for (spec, reason) in candidates {
             let (status, id, spec, problem) = match admission.check(spec.clone(), &self.spec).await {
                 Ok(ReadySpec { id, spec, .. }) => {

@@ -1,4 +1,4 @@
-//! Prices an edit of middleware on the search's recorded calls, so that one which cannot save is never raced.
+//! Prices an edit of middleware on the search's recorded calls, so that one which cannot save is never tried.
 
 use super::facts;
 use super::inputs::Search;
@@ -39,16 +39,16 @@ impl Priced {
         format!("On recorded calls, its cost is estimated at {:.2} of its parent's.", self.share)
     }
 
-    /// For one that is not raced.
+    /// For one that is not tried.
     pub fn note(&self) -> String {
         let name = &self.middleware;
         match self.bill_share <= SAVES {
             true => format!(
-                "`{name}` would save dollars but no tokens, by an estimate on recorded calls, so it was not raced. To \
-                 search for it, give the models prices and set cost = \"usd\" under [search]."
+                "`{name}` would save dollars but no tokens, by an estimate on recorded calls, so it was not tried. To \
+                 search for it, give the models prices, so that cost is counted in usd."
             ),
             false => {
-                format!("Settings of `{name}` that cannot save, by an estimate on recorded calls, were not raced.")
+                format!("Settings of `{name}` that cannot save, by an estimate on recorded calls, were not tried.")
             }
         }
     }
@@ -57,7 +57,8 @@ impl Priced {
 /// The calls of the node `id` in some of the search trials of the spec `spec`, with at most about `most` in all.
 pub async fn recorded(db: &Db, spec: &str, id: &str, most: usize) -> Result<Vec<Recorded>> {
     let mut keys = db.trial_keys().await?;
-    keys.retain(|key| key.candidate == spec && key.phase == Phase::Search.to_string() && key.repeat == 1);
+    keys.retain(|key| key.candidate == spec && key.phase == Phase::Search.to_string());
+    keys.dedup_by(|later, first| later.task == first.task);
     // Names that sort together are often tasks of one kind.
     keys.sort_by_cached_key(|key| harnest_base::text::seed_of(&key.task));
     let (mut all, mut count) = (Vec::new(), 0);

@@ -1,26 +1,45 @@
 //! Divides the tasks into those that the search sees and those that only the gate does.
 
-use super::ledger::{Ledger, SplitNames, ledger_name};
-use crate::study::Config;
+use super::budget::Spend;
+use super::inputs::Search;
+use super::ledger::{Asked, Ledger, SplitNames, split_name};
+use super::lost_ledger::Lost;
+use crate::events::Phase;
+use crate::study::{Config, TrialRequest};
 use crate::task::Task;
-use crate::trial::ReadySpec;
+use crate::trial::{ReadySpec, Status};
 use harnest_base::error::{Error, Result};
 use harnest_base::files;
-use harnest_base::text::{seed_of, suggest};
+use harnest_base::text::{seed_of, some_of, suggest};
 use harnest_stats::MIN_FAMILIES;
 use petgraph::unionfind::UnionFind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Fewer leave a race nothing to compare on.
+/// Fewer leave a search nothing to compare on.
 const MIN_SEARCH_FAMILIES: usize = 2;
+/// Held-out tasks on which the baseline is priced, where the search's own say nothing of their cost.
+const PRICED_TASKS: usize = 3;
+
+/// A project's tasks, before they are split.
+pub struct Tasks {
+    /// Each name stands once.
+    pub all: Vec<Arc<Task>>,
+    /// The names of those that `search.tasks` holds.
+    pub for_search: Option<BTreeSet<String>>,
+}
 
 pub struct Split {
     pub(super) search: SearchTasks,
     pub(super) held_out: HeldOut,
     /// What the ledger keeps it under. A split that the user listed needs no keeping.
     name: Option<String>,
+    /// As it was read, with what it had lost put back.
+    ledger: Ledger,
+    lost: Lost,
+    /// What a reader must know of how it was made.
+    notices: Vec<String>,
 }
 
 /// In the order that rounds draw them: one of each family before a second of any.
@@ -29,7 +48,7 @@ pub struct SearchTasks(Vec<Arc<Task>>);
 /// Tasks that only a chosen finalist can unlock, so that nothing of theirs can reach a move or the ranking.
 pub(super) struct HeldOut(Vec<Arc<Task>>);
 
-/// The one spec that may meet the held-out tasks. It exists only once the search is over.
+/// A spec that may meet the held-out tasks. It exists only once the search is over.
 pub(super) struct Finalist(pub Arc<ReadySpec>);
 
 impl SearchTasks {
@@ -55,20 +74,31 @@ impl HeldOut {
         self.0.iter().map(|task| task.family.clone()).collect()
     }
 
-    pub fn next_query(&self, ledger: &Ledger) -> u32 {
-        ledger.next_query(&self.0.iter().map(|task| task.content.clone()).collect())
+    /// What a trial of the baseline spends here. Nothing else of these trials is told, and no gate uses them.
+    pub async fn price(&self, search: &Search<'_>) -> Result<Option<Spend>> {
+        let requests =
+            self.0.iter().take(PRICED_TASKS).map(|task| TrialRequest::new(&search.baseline, task, Phase::Run, 1));
+        let mut trials = search.study.run("pricing the gate", requests.collect()).await?;
+        trials.retain(|trial| trial.status != Status::Missing);
+        Ok((!trials.is_empty()).then(|| Spend::mean(trials.iter().map(|trial| trial.cost))))
     }
 }
 
 type Family = Vec<Arc<Task>>;
 
 impl Split {
-    pub fn new(config: &Config, tasks: &[Arc<Task>]) -> Result<Self> {
-        let families = families(tasks, config.seed);
-        let name = ledger_name(config);
-        let held = match &config.holdout.tasks {
-            Some(file) => listed(file, &families)?,
-            None => assigned(&families, config.holdout.share(), &Ledger::read(config)?.split(&name)),
+    /// `out` is the study's folder, if the user names it.
+    pub async fn new(config: &Config, Tasks { all: tasks, for_search }: &Tasks, out: Option<&Path>) -> Result<Self> {
+        let mut ledger = Ledger::read(config)?;
+        let lost = Lost::find(config, &ledger, tasks, out).await;
+        lost.restore(&mut ledger);
+        let (mut families, mut notices) = (families(tasks, config.seed), Vec::from_iter(lost.notice()));
+        let share = ledger.share(config);
+        let name = share.map(|share| split_name(config, share));
+        let held = match (share.zip(name.as_ref()), &config.holdout.tasks) {
+            (Some((share, name)), _) => assigned(&families, share, &ledger.split(name)),
+            (None, Some(file)) => listed(file, &families)?,
+            (None, None) => apart(&mut families, for_search.as_ref().unwrap_or(&BTreeSet::new()), &mut notices),
         };
         let side = |wanted: bool| {
             families
@@ -90,8 +120,23 @@ impl Split {
                 held_out.len()
             )));
         }
-        let name = config.holdout.tasks.is_none().then_some(name);
-        Ok(Self { search: SearchTasks(across(&search)), held_out: HeldOut(across(&held_out)), name })
+        Ok(Self {
+            search: SearchTasks(across(&search)),
+            held_out: HeldOut(across(&held_out)),
+            name,
+            ledger,
+            lost,
+            notices,
+        })
+    }
+
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The number that a new question to the held-out tasks would have.
+    pub(super) fn next_query(&self) -> u32 {
+        self.ledger.next_query(&Asked::of(&self.held_out.0))
     }
 
     pub fn names(&self) -> SplitNames {
@@ -103,14 +148,17 @@ impl Split {
         self.held_out.0.iter().map(|task| &task.family).collect::<BTreeSet<_>>().len()
     }
 
-    /// How many trials each side of the gate needs.
+    /// The most trials that each side of the gate runs.
     pub(super) fn gate_trials(&self, config: &Config) -> usize {
-        self.held_out.0.len() * config.holdout.repeats as usize
+        self.held_out.0.len() * config.holdout.passes() as usize
     }
 
     /// Writes the split to the project's ledger, before the first search trial.
     pub(super) fn remember(&self, config: &Config) -> Result<()> {
-        Ledger::update(config, |ledger| ledger.add_split(self.name.as_deref(), self.names(), &self.search.0))
+        Ledger::update(config, |ledger| {
+            self.lost.restore(ledger);
+            ledger.add_split(self.name.clone(), &self.names(), &self.search.0);
+        })
     }
 }
 
@@ -151,6 +199,24 @@ fn assigned(families: &[Family], share: f64, known: &SplitNames) -> Vec<bool> {
         held
     };
     sides.into_iter().map(|side| side.unwrap_or_else(&mut assign)).collect()
+}
+
+/// Whether each family is held out, where all are but those of `search.tasks`. The other tasks of such a family are no
+/// longer unseen, and may be dear, so they are taken out.
+fn apart(families: &mut [Family], for_search: &BTreeSet<String>, notices: &mut Vec<String>) -> Vec<bool> {
+    let mut related = Vec::new();
+    let is_held = |family: &mut Family| {
+        let is_searched = family.iter().any(|task| for_search.contains(&task.name));
+        let others = family.extract_if(.., |task| is_searched && !for_search.contains(&task.name));
+        related.extend(others.map(|task| task.name.clone()));
+        !is_searched
+    };
+    let held = families.iter_mut().map(is_held).collect();
+    if !related.is_empty() {
+        let names = some_of(&related, 5);
+        notices.push(format!("Not held out, since a task of search.tasks has their family or content: {names}."));
+    }
+    held
 }
 
 /// Whether each family is held out, by the user's own list.

@@ -6,7 +6,7 @@ use super::open::Study;
 use super::request::TrialRequest;
 use crate::events::Event;
 use crate::flow::{Run, Sink};
-use crate::trial::{Plan, Slots, Status, Trial};
+use crate::trial::{Plan, Slots, Status, Trial, first_attempt};
 use async_trait::async_trait;
 use harnest_base::error::{Error, Result};
 use harnest_base::text::clip;
@@ -22,8 +22,8 @@ impl Study {
     /// Starts the requests in their order, and returns their trials in the same order.
     pub async fn run(&self, label: &str, requests: Vec<TrialRequest>) -> Result<Vec<Trial>> {
         #[cfg(feature = "bench")]
-        if let Some(simulate) = &self.simulate {
-            return Ok(requests.into_iter().map(|request| simulate(request.phase, &self.plan(request))).collect());
+        if let Some(simulation) = &self.simulation {
+            return Ok(requests.into_iter().map(|it| simulation.trial(it.phase, &self.plan(it))).collect());
         }
         let mut trials = Vec::with_capacity(requests.len());
         let mut todo = Vec::new();
@@ -64,7 +64,7 @@ impl Study {
     }
 
     /// Says each notice once in a study, and keeps it for the report.
-    async fn take_notice(&self, notices: impl Iterator<Item = &String>) -> Result<()> {
+    pub async fn take_notice(&self, notices: impl Iterator<Item = &String>) -> Result<()> {
         let notices = BTreeSet::from_iter(notices);
         if notices.is_empty() {
             return Ok(());
@@ -81,20 +81,35 @@ impl Study {
     /// After a failure nothing new starts, but trials under way end and keep what they paid for.
     async fn run_anew(&self, label: &str, requests: Vec<(usize, TrialRequest)>) -> Result<Vec<(usize, Trial)>> {
         let batch = self.listener.batch(label, requests.len());
-        let slots = Slots::new(self.jobs, requests.len(), self.revisits);
+        let slots = Arc::new(Slots::new(self.jobs, requests.len(), self.revisits));
         let failed = Arc::new(AtomicBool::new(false));
         let mut running = JoinSet::new();
-        for (index, request) in requests {
-            let slot = slots.take().await;
+        let mut plans = Vec::from_iter(requests.iter().map(|(_, request)| self.plan(request.clone())));
+        if self.shares_attempts {
+            first_attempt::connect(&mut plans);
+        }
+        let mut plans = Vec::from_iter(requests.into_iter().zip(plans));
+        // Those that wait for another's first attempt take no slot until it comes, and then go before the rest.
+        plans.sort_by_key(|(_, plan)| !plan.first_attempt.is_awaited());
+        for ((index, request), mut plan) in plans {
+            if !plan.first_attempt.is_awaited() {
+                plan.slot = Some(slots.take().await);
+            }
             if failed.load(Relaxed) {
+                slots.close();
                 break;
             }
-            let sink = TrialSink { db: self.db.clone(), key: request.key() };
+            let (phase, sink) = (request.phase, TrialSink { db: self.db.clone(), key: request.key() });
             let span = tracing::info_span!("trial", id = ?sink.key.to_string());
-            let phase = request.phase;
-            let plan = Plan { slot: Some(slot), ..self.plan(request) };
             let (runner, listener, failed) = (self.runner.clone(), self.listener.clone(), failed.clone());
+            let slots = slots.clone();
             let work = async move {
+                if plan.first_attempt.wait().await {
+                    plan.slot = Some(slots.take().await);
+                    if failed.load(Relaxed) {
+                        return Ok(None);
+                    }
+                }
                 let stored = async {
                     let trial = runner.run(&plan, &sink).await?;
                     sink.db.put_trial(&sink.key, &trial).await?;
@@ -102,7 +117,7 @@ impl Study {
                     let spec = plan.harness.id.clone();
                     listener.send(Event::TrialEnded { spec, phase, trial: Box::new(trial.clone()) });
                     listener.send(Event::Spent(runner.models.spent()));
-                    Ok::<_, Error>((index, trial))
+                    Ok::<_, Error>(Some((index, trial)))
                 };
                 let stored = stored.await;
                 failed.fetch_or(stored.is_err(), Relaxed);
@@ -111,14 +126,13 @@ impl Study {
             };
             running.spawn(Box::pin(work.instrument(span)));
         }
-        slots.close();
         let mut ended = Vec::new();
         while let Some(joined) = running.join_next().await {
             ended.push(joined.unwrap_or_else(|cause| Err(Error::Failed(format!("a trial crashed: {cause}")))));
         }
         self.runner.models.settle().await;
         drop(batch);
-        let ended = ended.into_iter().collect::<Result<Vec<_>>>()?;
+        let ended = ended.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
 
         let mut images = self.runner.sandboxes.images();
         if !images.is_empty() {

@@ -1,5 +1,6 @@
 //! `harnest.toml`: its keys, their defaults, and the rules between them.
 
+use super::goal::Goal;
 use super::replay::Replay;
 use crate::plugin::{PluginConfig, resolve_path};
 use crate::review::ReviewConfig;
@@ -9,12 +10,17 @@ use harnest_base::error::{Error, Result};
 use harnest_base::files;
 use harnest_gateway::{Budget, ModelConfig};
 use harnest_sandbox::Placement;
-use harnest_stats::{Objective, Rules, Unit};
+use harnest_stats::{MOST_PASSES, Objective, Rules, Unit};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub const CONFIG_FILE: &str = "harnest.toml";
+/// The search's work on its model grows with the cube of the specs that it measures.
+pub const MAX_MEASURED: usize = 1_000;
+/// Under `both`, the most that the `quality` pick may cost, as a multiple of the baseline's, unless `max_cost` says.
+const MAX_COST_RATIO: f64 = 3.0;
+const TRIALS_A_TASK: usize = 25;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,42 +64,40 @@ pub struct Config {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchConfig {
-    pub objective: Objective,
+    pub objective: Goal,
+    /// Tasks to search on, so that all of the config's own are held out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<PathBuf>,
     pub cost: Option<Unit>,
     /// A fixed cost of each trial, in the unit.
     pub per_trial: f64,
-    /// Under `quality`, the most that a winner's mean trial may cost.
+    /// The most that the `quality` pick's mean trial may cost.
     pub max_cost: Option<f64>,
     /// With none, every built-in move and every loaded one.
     pub moves: Option<Vec<String>>,
     /// Settings of moves and extractors, by plugin name.
     pub with: BTreeMap<String, Settings>,
     pub candidates: Vec<PathBuf>,
+    /// The most edits from the baseline.
     pub generations: u32,
-    /// Challengers in each generation.
+    /// Challengers in each round, beside the baseline and the leaders.
     pub width: usize,
-    /// How many of the best specs each generation expands.
+    /// How many of the best specs each round expands.
     pub parents: usize,
-    pub strategy: Strategy,
-    /// For a guided search, the most trials on search tasks.
+    /// Only in the stored config of a study that began with an earlier search. A user's own is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<String>,
+    /// The most trials on search tasks.
     pub trials: Option<usize>,
-    /// Whether the edits that failures and signals call for race first.
+    /// Whether the edits that failures and signals call for are tried first.
     pub evidence: bool,
-    /// How many failures of each generation's best spec the panel diagnoses.
+    /// How many failures of a leading spec the panel diagnoses.
     pub diagnoses: usize,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strategy {
-    #[default]
-    Race,
-    Guided,
-}
-
 impl SearchConfig {
-    pub fn guided_trials(&self, search_tasks: usize) -> usize {
-        self.trials.unwrap_or((25 + self.candidates.len()) * search_tasks).max(2 * search_tasks)
+    pub fn most_trials(&self, search_tasks: usize) -> usize {
+        self.trials.unwrap_or((TRIALS_A_TASK + self.candidates.len()) * search_tasks)
     }
 }
 
@@ -111,8 +115,10 @@ pub struct HoldoutConfig {
     pub share: Option<f64>,
     /// A file of task names, one on each line.
     pub tasks: Option<PathBuf>,
-    pub repeats: u32,
+    /// The most passes of the gate.
+    pub repeats: Option<u32>,
     pub margin: f64,
+    pub max_loss: f64,
 }
 
 impl Default for Config {
@@ -143,7 +149,8 @@ impl Default for Config {
 impl Default for SearchConfig {
     fn default() -> Self {
         Self {
-            objective: Objective::default(),
+            objective: Goal::default(),
+            tasks: None,
             cost: None,
             per_trial: 0.0,
             max_cost: None,
@@ -153,7 +160,7 @@ impl Default for SearchConfig {
             generations: 3,
             width: 12,
             parents: 2,
-            strategy: Strategy::default(),
+            strategy: None,
             trials: None,
             evidence: true,
             diagnoses: 3,
@@ -163,13 +170,14 @@ impl Default for SearchConfig {
 
 impl Default for HoldoutConfig {
     fn default() -> Self {
-        Self { share: None, tasks: None, repeats: 2, margin: 0.10 }
+        let Rules { margin, max_loss, .. } = Rules::default();
+        Self { share: None, tasks: None, repeats: None, margin, max_loss }
     }
 }
 
 impl HoldoutConfig {
-    pub fn share(&self) -> f64 {
-        self.share.unwrap_or(0.5)
+    pub fn passes(&self) -> u32 {
+        self.repeats.unwrap_or(MOST_PASSES)
     }
 }
 
@@ -183,7 +191,13 @@ impl Config {
     pub fn parse(file: &Path, text: &str) -> Result<Self> {
         let mut config = Self { file: file.into(), ..files::parse_toml(file, text)? };
         let base = file.parent().unwrap_or(Path::new(""));
-        let paths = [&mut config.harness, &mut config.tasks, &mut config.reuse, &mut config.holdout.tasks];
+        let paths = [
+            &mut config.harness,
+            &mut config.tasks,
+            &mut config.reuse,
+            &mut config.holdout.tasks,
+            &mut config.search.tasks,
+        ];
         for path in paths.into_iter().flatten().chain(&mut config.search.candidates) {
             if !crate::task::is_remote(path) || base.join(&*path).exists() {
                 *path = base.join(&*path);
@@ -206,6 +220,7 @@ impl Config {
             url.truncate(url.find('?').unwrap_or(url.len()));
         }
         self.tasks = self.tasks.as_deref().map(crate::task::without_password);
+        self.search.tasks = self.search.tasks.as_deref().map(crate::task::without_password);
         self
     }
 
@@ -245,14 +260,19 @@ impl Config {
         self.models.keys().cloned().collect()
     }
 
-    /// Tokens, unless several models are priced and nothing else was asked for.
+    /// Dollars where every model has a price, unless all are free or something else was asked for.
     pub fn unit(&self) -> Unit {
-        let priced = self.models.len() > 1 && self.models.values().all(ModelConfig::has_price);
-        self.search.cost.unwrap_or(if priced { Unit::Usd } else { Unit::Tokens })
+        let mut prices = self.models.values().filter_map(|model| model.usd_per_million.as_ref());
+        let is_priced = self.models.values().all(ModelConfig::has_price)
+            && (self.models.len() > 1 || prices.any(|usd| usd.input + usd.output > 0.0));
+        self.search.cost.unwrap_or(if is_priced { Unit::Usd } else { Unit::Tokens })
     }
 
-    pub fn rules(&self) -> Rules {
-        Rules { objective: self.search.objective, margin: self.holdout.margin, max_cost: self.search.max_cost }
+    /// For the pick with this objective.
+    pub fn rules(&self, objective: Objective) -> Rules {
+        let HoldoutConfig { margin, max_loss, .. } = self.holdout;
+        let max_cost_ratio = (self.search.objective == Goal::Both).then_some(MAX_COST_RATIO);
+        Rules { objective, margin, max_loss, max_cost: self.search.max_cost, max_cost_ratio }
     }
 
     pub fn total_budget(&self) -> Budget {
@@ -277,22 +297,29 @@ impl Config {
         let (search, holdout, budget) = (&self.search, &self.holdout, &self.budget);
         let positive = |value: Option<f64>| value.is_none_or(|value| value > 0.0 && value.is_finite());
         let rules = [
-            (holdout.share() > 0.0 && holdout.share() < 1.0, "holdout.share must lie between 0 and 1, such as 0.5"),
+            (
+                holdout.share.is_none_or(|share| share > 0.0 && share < 1.0),
+                "holdout.share must lie between 0 and 1, such as 0.5",
+            ),
             (holdout.share.is_none() || holdout.tasks.is_none(), "[holdout] sets both `share` and `tasks`; keep one"),
-            ((1..=1_000).contains(&holdout.repeats), "holdout.repeats must be from 1 to 1000"),
+            ((1..=1_000).contains(&holdout.passes()), "holdout.repeats must be from 1 to 1000"),
             ((0.0..=1.0).contains(&holdout.margin), "holdout.margin must be from 0 to 1, such as 0.10"),
+            ((0.0..=1.0).contains(&holdout.max_loss), "holdout.max_loss must be from 0 to 1, such as 0.03"),
+            (
+                search.tasks.is_none() || (holdout.share.is_none() && holdout.tasks.is_none()),
+                "with search.tasks, all of `tasks` are held out; remove `share` or `tasks` under [holdout]",
+            ),
+            (search.candidates.len() <= MAX_MEASURED, "search.candidates may list at most 1000 specs"),
+            (search.trials.is_none_or(|trials| trials >= 12), "search.trials must be at least 12"),
             (search.generations <= 1_000, "search.generations must be at most 1000"),
             ((1..=10_000).contains(&search.width), "search.width must be from 1 to 10000"),
-            (
-                search.trials.is_none() || search.strategy == Strategy::Guided,
-                "search.trials bounds only strategy = \"guided\"; set that, or remove it",
-            ),
+            (search.strategy.is_none(), "there is one search now, so remove `strategy` under [search]"),
             (search.parents >= 1, "search.parents must be at least 1"),
             (search.per_trial >= 0.0 && search.per_trial.is_finite(), "search.per_trial must be 0 or more"),
             (positive(search.max_cost), "search.max_cost must be above 0"),
             (
-                search.max_cost.is_none() || search.objective == Objective::Quality,
-                "search.max_cost caps cost only under objective = \"quality\"; set that, or remove it",
+                search.max_cost.is_none() || search.objective != Goal::Phi,
+                "search.max_cost caps cost only under objective = \"quality\" or \"both\"; set one, or remove it",
             ),
             (budget.usd.is_none_or(|usd| usd >= 0.0), "budget.usd must be 0 or more"),
             (positive(budget.trial_usd), "budget.trial_usd must be above 0"),
@@ -315,7 +342,7 @@ impl Config {
                 Err(self.problem(format!("cost is counted in usd, but [models.{name}] has no price; add {PRICE}")))
             }
             (Unit::Tokens, _) if distinct.len() > 1 => Err(self.problem(format!(
-                "tokens of different models are not comparable; give each model a price, {PRICE}, and set cost = \"usd\" under [search]"
+                "tokens of different models are not comparable; give each model a price, {PRICE}, and leave `cost` under [search] unset or \"usd\""
             ))),
             _ => Ok(()),
         }

@@ -21,6 +21,8 @@ pub const PLUGINS: Fact<BTreeMap<String, String>> = Fact::new("plugins");
 pub const DESCRIPTIONS: Fact<BTreeMap<String, Description>> = Fact::new("descriptions");
 /// The absolute path or the URL of the tasks, if there was a set of them.
 pub const TASKS: Fact<Option<String>> = Fact::new("tasks");
+/// The same for `search.tasks`.
+pub const SEARCH_TASKS: Fact<Option<String>> = Fact::new("search-tasks");
 /// Whether its sandboxes could give a branch a copy of the workspace.
 pub const CAN_FORK: Fact<bool> = Fact::new("can-fork");
 /// Under `seconds`, the random number that goes into the gate's seeds.

@@ -7,6 +7,7 @@ mod components;
 mod config;
 mod db;
 pub mod facts;
+mod goal;
 mod identity;
 mod loading;
 mod migrate;
@@ -17,11 +18,14 @@ mod rows;
 mod scan;
 
 pub use calls::CallTotals;
-pub use config::{CONFIG_FILE, Config, Strategy};
+pub use config::{CONFIG_FILE, Config, MAX_MEASURED};
 pub use db::{DB_FILE, Db, Fact, TrialKey};
+pub use goal::Goal;
 pub use identity::Identity;
 pub use loading::{build_harness, load_extractors, load_harness, load_moves, open_models, open_sandboxes};
 pub use migrate::{FORMAT_1_AGENT, ORIGINAL_FILE, format_1_built_ins, has_format_1_agent};
+#[cfg(feature = "bench")]
+pub use open::Simulation;
 pub use open::{Study, StudySetup};
 pub use replay::Replay;
 pub use request::TrialRequest;

@@ -15,7 +15,7 @@ use harnest_gateway::{Models, Recording};
 use harnest_sandbox::Sandboxes;
 use harnest_stats::{Sample, Unit};
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub struct StudySetup<'a> {
@@ -42,17 +42,23 @@ pub struct Study {
     /// Under `seconds`, a random number of this study's own.
     pub(super) timing: Option<u64>,
     per_trial: f64,
+    /// A trial may take its first attempt from another. In a replay, each runs from its own recorded calls.
+    pub(super) shares_attempts: bool,
     /// No trial may run.
     pub(super) stored_only: bool,
     /// There is a list of tasks, so one that hands off is parked and revisited.
     pub(super) revisits: bool,
     /// Stands in for running a trial, in the benchmarks of the search.
     #[cfg(feature = "bench")]
-    pub simulate: Option<Simulate>,
+    pub simulation: Option<Arc<dyn Simulation>>,
 }
 
 #[cfg(feature = "bench")]
-type Simulate = Box<dyn Fn(crate::events::Phase, &crate::trial::Plan) -> Trial + Send + Sync>;
+pub trait Simulation: Send + Sync {
+    /// Whether the search may try this spec.
+    fn allows(&self, harness: &crate::trial::ReadySpec) -> bool;
+    fn trial(&self, phase: crate::events::Phase, plan: &crate::trial::Plan) -> Trial;
+}
 
 impl Study {
     pub async fn open(setup: StudySetup<'_>) -> Result<Self> {
@@ -108,10 +114,11 @@ impl Study {
             seed: config.seed,
             timing,
             per_trial: config.search.per_trial,
+            shares_attempts: config.replay.is_none_or(|replay| replay == Replay::Live),
             stored_only,
             revisits: tasks.len() > 1,
             #[cfg(feature = "bench")]
-            simulate: None,
+            simulation: None,
         })
     }
 
@@ -145,15 +152,19 @@ async fn describe_project(db: &Db, config: &Config, registry: &Registry) -> Resu
     let plugins = registry.all().iter();
     let digests = plugins.clone().map(|plugin| (plugin.uses.clone(), plugin.digest().to_owned())).collect();
     let descriptions = plugins.map(|plugin| (plugin.uses.clone(), plugin.description.clone())).collect();
-    let tasks = config.tasks.as_deref().and_then(|tasks| match task::is_remote(tasks) {
-        true => Some(task::pinned(tasks)),
-        false => std::path::absolute(tasks).ok(),
-    });
+    let place = |tasks: &Option<PathBuf>| {
+        let found = tasks.as_deref().and_then(|tasks| match task::is_remote(tasks) {
+            true => Some(task::pinned(tasks)),
+            false => std::path::absolute(tasks).ok(),
+        });
+        found.map(|tasks| tasks.to_string_lossy().into_owned())
+    };
     db.set_fact(facts::CONFIG, &config.clone().without_secrets()).await?;
     db.set_fact(facts::UNIT, &config.unit()).await?;
     db.set_fact(facts::PLUGINS, &digests).await?;
     db.set_fact(facts::VERSION, &env!("CARGO_PKG_VERSION").into()).await?;
     db.set_fact(facts::DESCRIPTIONS, &descriptions).await?;
     db.set_fact(facts::CAN_FORK, &config.placement.can_fork()).await?;
-    db.set_fact(facts::TASKS, &tasks.map(|tasks| tasks.to_string_lossy().into_owned())).await
+    db.set_fact(facts::SEARCH_TASKS, &place(&config.search.tasks)).await?;
+    db.set_fact(facts::TASKS, &place(&config.tasks)).await
 }

@@ -17,7 +17,7 @@ pub struct TrialRequest {
     pub phase: Phase,
     /// Counts from 1.
     pub repeat: u32,
-    /// For the control: the cost up to which it starts over.
+    /// In the replay of a control that an earlier gate stored as one trial: the cost up to which it starts over.
     pub start_over_until: Option<f64>,
     pub handoff_setup: Option<Arc<HandoffSetup>>,
     /// In a replay, the calls that its agents made.
@@ -47,7 +47,7 @@ impl TrialRequest {
     }
 
     pub(super) fn seed(&self, study_seed: u64, timing: Option<u64>) -> u64 {
-        // The control's first round is the baseline's gate trial, so it shares those calls.
+        // The control begins as the baseline's gate trial does, so it shares that work.
         let phase = if let Phase::Control(query) = self.phase { Phase::Gate(query) } else { self.phase };
         // A gate that is timed shares no call, neither between its sides nor with a recording made at another hour.
         let side = timing.filter(|_| matches!(phase, Phase::Gate(_))).map(|salt| (salt, &self.harness.id));

@@ -10,6 +10,7 @@ use crate::study::facts;
 use harnest_base::error::{Error, Result};
 use harnest_base::text::some_of;
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// JSON and the bundle name them all.
@@ -28,10 +29,22 @@ pub async fn export(
     let (db, outcome) = open_finished(study).await?;
     let config = db.required_fact(facts::CONFIG).await?;
     let recorded = db.fact(facts::TASKS).await?.flatten().unwrap_or("tasks".into());
-    let tasks = read_tasks(options.tasks.as_deref().unwrap_or(Path::new(&recorded)), &config.select, &options.listener)
-        .map_err(|error| {
-            Error::Input(format!("{error}; if the study's tasks have moved, name them with --tasks DIR"))
-        })?;
+    let mut tasks =
+        read_tasks(options.tasks.as_deref().unwrap_or(Path::new(&recorded)), &config.select, &options.listener)
+            .map_err(|error| {
+                Error::Input(format!("{error}; if the study's tasks have moved, name them with --tasks DIR"))
+            })?;
+    if let Some(dir) = db.fact(facts::SEARCH_TASKS).await?.flatten() {
+        let is_lacking = |name: &String| tasks.iter().all(|task| task.name != *name);
+        let lacking = BTreeSet::from_iter(outcome.split.search.iter().filter(|name| is_lacking(name)));
+        if !lacking.is_empty() {
+            let moved = |error| {
+                Error::Input(format!("{error}; if search.tasks has moved, give --tasks a folder with both sets"))
+            };
+            let searched = read_tasks(Path::new(&dir), &Default::default(), &options.listener).map_err(moved)?;
+            tasks.extend(searched.into_iter().filter(|task| lacking.contains(&task.name)));
+        }
+    }
     let study = study.canonicalize().map_err(|cause| Error::io(study, cause))?;
     let exported = bundle::export(&db, outcome, tasks, Request { study: &study, dir: out, redacted }).await?;
     let mut json = json!(exported);

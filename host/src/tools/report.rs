@@ -25,7 +25,7 @@ pub async fn report(study: impl AsRef<Path>, options: &Options) -> Result<Printo
     let path = |file| dir.join(file).display().to_string();
     let [html, markdown, data, best] = [PAGE_FILE, MARKDOWN_FILE, JSON_FILE, BEST_FILE].map(path);
     Ok(Printout::new(
-        format!("{}\n\n{}", report::verdict_sentence(&outcome), report::whereabouts(&dir, &outcome, None)),
+        format!("{}\n\n{}", report::verdicts(&outcome).join("\n\n"), report::whereabouts(&dir, &outcome, None)),
         json!({ "verdict": outcome.verdict, "html": html, "markdown": markdown, "json": data, "best": best }),
     ))
 }

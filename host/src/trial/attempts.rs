@@ -2,10 +2,11 @@
 
 use super::blame;
 use super::handoff::Handoff;
+use super::handover::Begun;
 use super::outcome::{Status, Trial};
 use super::plan::Plan;
 use super::retry::{Decided, Loop, Wanted};
-use super::{environment, signals};
+use super::{environment, first_attempt, signals};
 use crate::flow::{Context, Finished, Halt, Input, Run, Sink};
 use crate::plugin::Configured;
 use crate::spec::Workspace;
@@ -111,13 +112,21 @@ impl<'a> Attempts<'a> {
 
     /// The spec's own attempts. Returns the workspace that they end in.
     async fn round(&mut self, ready: Option<Arc<dyn Sandbox>>) -> Result<Arc<dyn Sandbox>, Halt> {
-        let (harness, mut sandbox) = (&self.means.plan.harness, self.begin(ready).await?);
+        let Means { plan, context, .. } = self.means;
+        let (harness, mut ready, mut begun) = (&plan.harness, ready, None);
+        if let Some(Begun { progress, recollection }) = plan.first_attempt.take_received() {
+            context.take_over(recollection);
+            (ready, begun) = (progress.sandbox.clone(), Some(progress));
+        }
+        let mut sandbox = self.begin(ready).await?;
         let (earlier, mut previous, mut unsaved, mut revisited) = (self.trial.attempts, None, 0, false);
         loop {
             self.trial.attempts += 1;
             self.input.attempt = self.trial.attempts;
-            let Finished { mut run, sandbox: ended_in, halt } =
-                harness.flow.run(self.means.context, &self.input, Some(sandbox)).await?;
+            let start = begun.take().unwrap_or_default().moved_to(sandbox);
+            let progress = harness.flow.advance(context, &self.input, start).await?;
+            self.trial.notices.extend(first_attempt::hand_on(plan, context, &progress).await.map(String::from));
+            let Finished { mut run, sandbox: ended_in, halt } = progress.finish(context, &self.input);
             sandbox = ended_in.expect("a run that has a sandbox ends in one");
             signals::extract(self.means.extractors, &mut run, previous.as_ref()).await;
 

@@ -4,6 +4,7 @@
 mod runner;
 
 mod attempts;
+pub mod first_attempt;
 mod grading;
 
 mod plan;
@@ -12,6 +13,7 @@ mod tampering;
 
 pub mod environment;
 pub mod handoff;
+mod handover;
 mod ready;
 mod tally;
 pub mod verifier;
@@ -26,7 +28,7 @@ mod outcome;
 
 pub use outcome::{Status, StepOutcome, Trial};
 pub use plan::Plan;
-pub use ready::{ReadySpec, configure_middleware, configure_node, configure_retry, stage};
+pub use ready::{CHECK, ReadySpec, configure_middleware, configure_node, configure_retry, stage};
 pub use retry::{Loop, Wanted};
 pub use runner::TrialRunner;
 pub use signals::extract;

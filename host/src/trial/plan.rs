@@ -1,6 +1,7 @@
 //! All that sets one trial apart from the others of its study.
 
 use super::handoff::HandoffSetup;
+use super::handover::Handover;
 use super::outcome::{Status, Trial};
 use super::ready::ReadySpec;
 use super::slots::Slot;
@@ -14,7 +15,10 @@ pub struct Plan {
     pub task: Arc<Task>,
     pub repeat: u32,
     pub seed: u64,
-    /// For the control: start over, blind, until a run is accepted or the trial has cost this much.
+    /// Its link to the trials that begin with the same attempt.
+    pub first_attempt: Handover,
+    /// In the replay of a control that an earlier gate stored as one trial: start over, blind, until a run is accepted
+    /// or the trial has cost this much.
     pub start_over_until: Option<f64>,
     pub handoff_setup: Option<Arc<HandoffSetup>>,
     pub slot: Option<Slot>,
@@ -31,6 +35,7 @@ impl Plan {
             task,
             repeat,
             seed,
+            first_attempt: Handover::default(),
             start_over_until: None,
             handoff_setup: None,
             slot: None,

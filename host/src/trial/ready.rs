@@ -4,10 +4,12 @@ use super::retry::Loop;
 use crate::flow::{Flow, Stage};
 use crate::plugin::{Configured, Kind, Need, Registry, Traits, fill_placeholders};
 use crate::spec::{Graph, MAX_ATTEMPTS, MAX_MIDDLEWARE, MiddlewareSpec, NodeSpec, Retry, Spec, Workspace};
-use harnest_base::text::{digest, suggest};
+use harnest_base::text::{digest, seed_of, suggest};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// The built-in node that runs a task's visible check.
+pub const CHECK: &str = "check";
 /// For a spec and a policy that both leave it open.
 const DEFAULT_ATTEMPTS: u32 = 3;
 
@@ -17,6 +19,8 @@ pub struct ReadySpec {
     pub spec: Spec,
     /// In the spec's order.
     pub nodes: Vec<Configured>,
+    /// By id, a hash of what each node does and is fed by.
+    node_hashes: BTreeMap<String, u64>,
     pub(super) flow: Flow,
     pub(super) retry: Option<Loop>,
 }
@@ -41,12 +45,12 @@ impl ReadySpec {
         if let Some((written, retry)) = spec.retry.as_mut().zip(retry.as_ref()) {
             written.max_attempts = Some(retry.max_attempts);
         }
-        let id = canonical_hash(&spec, &graph, &nodes, retry.as_ref());
+        let (id, node_hashes) = canonical_hashes(&spec, &graph, &nodes, retry.as_ref());
         let flow = Flow::new(
             graph,
             spec.nodes.iter().zip(&nodes).map(|(node, configured)| stage(node, configured)).collect(),
         )?;
-        Ok(Self { id, spec, nodes, flow, retry })
+        Ok(Self { id, spec, nodes, node_hashes, flow, retry })
     }
 
     /// Checks that each value under a node's `tune` would be accepted in its place.
@@ -78,6 +82,32 @@ impl ReadySpec {
 
     pub fn graph(&self) -> &Graph {
         self.flow.graph()
+    }
+
+    /// Whether its first attempt is `other`'s, with at most further nodes after that one's last.
+    pub(super) fn begins_as(&self, other: &Self) -> bool {
+        let (graph, is_new) = (self.graph(), |id: &str| !other.node_hashes.contains_key(id));
+        let follows = |node: usize| {
+            let is_fine = |&feeder: &usize| is_new(graph.id(feeder)) || graph.id(feeder) == other.last_node().id;
+            !graph.feeders(node).is_empty() && graph.feeders(node).iter().all(is_fine)
+        };
+        other.node_hashes.iter().all(|(id, hash)| self.node_hashes.get(id) == Some(hash))
+            && (0..self.nodes.len()).filter(|&node| is_new(graph.id(node))).all(follows)
+            && self.installs() == other.installs()
+    }
+
+    pub fn last_node(&self) -> &NodeSpec {
+        &self.spec.nodes[*self.graph().order().last().expect("a graph has a final node")]
+    }
+
+    /// The spec with a node at its end that runs the task's visible check.
+    pub fn with_check(&self) -> Spec {
+        let mut spec = self.spec.clone();
+        let mut ids = std::iter::once(CHECK.into()).chain((2..).map(|number| format!("{CHECK}-{number}")));
+        let id: String = ids.find(|id| !self.node_hashes.contains_key(id)).expect("there is no end to them");
+        spec.edges.push(format!("{} -> {id}", self.last_node().id));
+        spec.nodes.push(NodeSpec::new(&id, CHECK));
+        spec
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Configured> {
@@ -189,9 +219,16 @@ fn known_models(mut configured: Configured, models: Option<&[String]>) -> Result
     }
 }
 
-/// Leaves out what cannot change a run: the order of nodes, the spelling of edges, `tune` lists, where a
+/// The spec's id, and its nodes' hashes.
+///
+/// They leave out what cannot change a run: the order of nodes, the spelling of edges, `tune` lists, where a
 /// plugin's file lies, and settings at their defaults, so that a plugin may gain a setting.
-fn canonical_hash(spec: &Spec, graph: &Graph, nodes: &[Configured], retry: Option<&Loop>) -> String {
+fn canonical_hashes(
+    spec: &Spec,
+    graph: &Graph,
+    nodes: &[Configured],
+    retry: Option<&Loop>,
+) -> (String, BTreeMap<String, u64>) {
     let plugin = |configured: &Configured| {
         let defaults = &configured.plugin.description.settings;
         let set = configured.settings.iter().filter(|(key, value)| plain(value) != plain(&defaults[*key].default));
@@ -206,7 +243,8 @@ fn canonical_hash(spec: &Spec, graph: &Graph, nodes: &[Configured], retry: Optio
     let mut canonical =
         json!([nodes, retry.map(|retry| json!([plugin(&retry.policy), retry.max_attempts, retry.workspace]))]);
     canonical.sort_all_objects();
-    digest(canonical.to_string())[..12].to_owned()
+    let node_hashes = nodes.keys().map(|&id| (id.into(), seed_of(&canonical[0][id]))).collect();
+    (digest(canonical.to_string())[..12].to_owned(), node_hashes)
 }
 
 /// `1` and `1.0` are one setting.

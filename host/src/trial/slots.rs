@@ -36,12 +36,14 @@ impl Slots {
 
     pub async fn take(&self) -> Slot {
         let _permit = self.free.clone().acquire_owned().await.ok();
-        self.counts.send_modify(|counts| (counts.unstarted, counts.alive) = (counts.unstarted - 1, counts.alive + 1));
+        self.counts.send_modify(|counts| {
+            (counts.unstarted, counts.alive) = (counts.unstarted.saturating_sub(1), counts.alive + 1)
+        });
         Slot { _permit, count: self.count, revisits: self.revisits, counts: self.counts.clone() }
     }
 
     /// No further trial starts.
-    pub fn close(self) {
+    pub fn close(&self) {
         self.counts.send_modify(|counts| counts.unstarted = 0);
     }
 }

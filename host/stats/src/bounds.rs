@@ -1,24 +1,20 @@
-//! One-sided 95% t bounds on a mean over tasks, clustered by family, and how many tasks a finding takes.
+//! One-sided 95% t bounds on a mean over tasks, clustered by family.
 
 use crate::paired::{Paired, Totals};
-use crate::sample::{Sample, by_task};
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 /// The chance that a one-sided bound is wrong.
-pub(super) const BOUND_ALPHA: f64 = 0.05;
-/// The chance of a finding that advice on the number of tasks aims for.
-const POWER: f64 = 0.8;
+const BOUND_ALPHA: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Estimate {
+pub(super) struct Bounds {
     pub mean: f64,
     pub low: f64,
     pub high: f64,
-    error: f64,
 }
 
-impl Estimate {
+impl Bounds {
     /// The mean over tasks of a quantity that `sum` adds up for a family. Takes two families or more.
     pub fn of(paired: &Paired, sum: impl Fn(&Totals) -> f64) -> Self {
         let (tasks, families) = (paired.all.tasks as f64, paired.families.len() as f64);
@@ -26,21 +22,8 @@ impl Estimate {
         let residuals = paired.families.iter().map(|family| sum(family) - family.tasks as f64 * mean);
         let error = (residuals.map(|r| r * r).sum::<f64>() * families / (families - 1.0)).sqrt() / tasks;
         let t = StudentsT::new(0.0, 1.0, families - 1.0).expect("two families or more").inverse_cdf(1.0 - BOUND_ALPHA);
-        Self { mean, low: mean - t * error, high: mean + t * error, error }
+        Self { mean, low: mean - t * error, high: mean + t * error }
     }
-
-    /// How many standard errors the mean is above `floor`.
-    pub fn z_above(&self, floor: f64) -> f64 {
-        if self.mean == floor { 0.0 } else { (self.mean - floor) / self.error }
-    }
-}
-
-/// Two-sided 90% intervals for one spec's quality and for its cost. None with fewer than two families.
-pub fn intervals(samples: &[Sample]) -> Option<[(f64, f64); 2]> {
-    let tasks = by_task(samples);
-    let paired = Paired::new(&tasks, &tasks);
-    let sums: [fn(&Totals) -> f64; 2] = [|family| family.candidate.reward, |family| family.candidate.cost];
-    (paired.families.len() >= 2).then(|| sums.map(|sum| Estimate::of(&paired, sum)).map(|mean| (mean.low, mean.high)))
 }
 
 /// The two-sided 95% t interval for the mean of independent `values`. Takes two or more.
@@ -51,21 +34,10 @@ pub fn mean_interval(values: &[f64]) -> Option<(f64, f64)> {
     Some((values.mean() - reach, values.mean() + reach))
 }
 
-/// The size, in standard errors, of an effect that a one-sided test at `alpha` usually finds.
-pub(super) fn z_to_find(alpha: f64) -> f64 {
-    let normal = Normal::standard();
-    normal.inverse_cdf(POWER) - normal.inverse_cdf(alpha)
-}
-
-/// How many tasks would usually confirm an effect that stands at `z` on `tasks` of them.
-pub(super) fn tasks_to_find(z: f64, tasks: usize, alpha: f64) -> f64 {
-    let growth = z_to_find(alpha) / z;
-    tasks as f64 * growth * growth
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sample::{Sample, by_task};
     use crate::simulation::trial;
 
     #[test]
@@ -84,7 +56,7 @@ mod tests {
                 .map(|task| Sample { family: (task % 5).to_string(), ..trial(task, rewards[task % 5], 1.0) })
                 .collect();
             let tasks = by_task(&samples);
-            let estimate = Estimate::of(&Paired::new(&tasks, &tasks), |family| family.candidate.reward);
+            let estimate = Bounds::of(&Paired::new(&tasks, &tasks), |family| family.candidate.reward);
             // The standard error is √(0.15625 / 5), and t at 95% with 4 degrees of freedom is 2.1318.
             assert!((estimate.low - 0.12314).abs() < 1e-4, "{estimate:?}");
             assert!((estimate.high - 0.87686).abs() < 1e-4, "{estimate:?}");

@@ -1,18 +1,20 @@
 //! The gate: whether a candidate beats the baseline on paired trials, as a verdict with its reason.
 
 mod evidence;
+mod guards;
+mod stages;
 #[cfg(test)]
 mod tests;
 
-use crate::bounds::z_to_find;
 use crate::paired::{Paired, Totals};
 use crate::rules::{Objective, Rules};
 use crate::sample::{Measured, Repeats, Sample, Summary, Tasks, by_task};
 use crate::verdict::Verdict;
-use evidence::Evidence;
+use evidence::{Evidence, points};
 use serde::{Deserialize, Serialize};
+pub use stages::{MOST_PASSES, alpha_for_query, looks, staged, z_for_query};
 
-/// With fewer families, even a win on every one has a p-value above 0.05.
+/// With fewer families, even a win on every one could be chance.
 pub const MIN_FAMILIES: usize = 5;
 const MIN_USABLE_PERCENT: usize = 90;
 
@@ -30,6 +32,12 @@ pub struct Comparison {
     pub families: usize,
     /// The one-sided p-value for "the candidate is better". `None` if the test could not be made.
     pub p_value: Option<f64>,
+    /// The evidence for the weakest of the gate's conditions, in standard deviations.
+    #[serde(default)]
+    pub z: Option<f64>,
+    /// The largest loss of quality that the trials do not rule out, from 0 to 1.
+    #[serde(default)]
+    pub possible_loss: Option<f64>,
     /// The baseline's means. `None` if the sides share no task.
     pub baseline: Option<Summary>,
     /// The candidate's means. `None` if the sides share no task.
@@ -44,71 +52,70 @@ impl Comparison {
     }
 }
 
-/// The significance level for the `k`th query of the same held-out tasks, counted from 1.
-///
-/// It starts at 0.05 and halves with each query, so all of them add up to under 0.10.
-pub fn alpha_for_query(k: u32) -> f64 {
-    0.05 / (1u64 << k.saturating_sub(1).min(63)) as f64
-}
-
-/// Roughly the smallest gain in quality that a first query confirms four times in five.
-///
-/// It assumes the noisiest case, independent trials that pass half the time. It is 1, the whole
-/// scale, for a set too small to confirm anything.
-pub fn detectable_gain(families: usize, trials_per_family: f64) -> f64 {
-    if families < MIN_FAMILIES {
-        return 1.0;
-    }
-    let variance_of_difference = 2.0 * 0.25 / (families as f64 * trials_per_family);
-    (z_to_find(alpha_for_query(1)) * variance_of_difference.sqrt()).min(1.0)
-}
-
-/// Tests whether `candidate` is better than `baseline`, at the significance level `alpha`.
+/// One look at whether `candidate` is better than `baseline`, as the `query`th question to these tasks, from 1.
 ///
 /// Trials are paired by task, and a task that one side lacks counts as missing there. The permutation test draws from
 /// `seed`, so the same arguments always give the same answer.
 ///
-/// Rewards must be from 0 to 1, and costs finite and not negative. `alpha` is usually [`alpha_for_query`].
-pub fn gate(baseline: &[Sample], candidate: &[Sample], rules: &Rules, alpha: f64, seed: u64) -> Comparison {
+/// Rewards must be from 0 to 1, and costs finite and not negative.
+pub fn gate(baseline: &[Sample], candidate: &[Sample], rules: &Rules, query: u32, seed: u64) -> Comparison {
     let (mut baseline, mut candidate) = (by_task(baseline), by_task(candidate));
     add_absent_tasks(&mut baseline, &candidate);
     add_absent_tasks(&mut candidate, &baseline);
     let paired = Paired::new(&baseline, &candidate);
     let (tasks, families) = (paired.all.tasks, paired.families.len());
     let summaries = paired.summaries();
-    let answer = |verdict, reason, p_value| {
+    let untested = |verdict, reason| {
         let (baseline, candidate) = summaries.unzip();
-        Comparison { verdict, reason, tasks, families, p_value, baseline, candidate }
+        Comparison {
+            verdict,
+            reason,
+            tasks,
+            families,
+            p_value: None,
+            z: None,
+            possible_loss: None,
+            baseline,
+            candidate,
+        }
     };
 
     if let Some(reason) = too_few_usable("baseline", &baseline).or_else(|| too_few_usable("candidate", &candidate)) {
-        return answer(Verdict::Invalid, reason, None);
+        return untested(Verdict::Invalid, reason);
     }
     if families < MIN_FAMILIES {
         let reason = format!(
             "The gate needs at least {MIN_FAMILIES} families of tasks, and the two sides share {families}. \
-             It takes {} more to test at all, and about 24 to confirm a large gain.",
+             It takes {} more to test at all, and about 40 to confirm a saving.",
             MIN_FAMILIES - families
         );
-        return answer(Verdict::Inconclusive, reason, None);
+        return untested(Verdict::Inconclusive, reason);
     }
 
-    let evidence = Evidence::weigh(&paired, rules, alpha, seed);
-    let (verdict, reason) = evidence.verdict();
+    let evidence = Evidence::weigh(&paired, rules, query, seed);
+    let (mut verdict, mut why) = evidence.verdict();
     if verdict == Verdict::Accepted {
-        // A candidate must not win because its hardest trials went missing.
-        let zeroed = score_own_gaps_zero(&mut candidate, &baseline);
-        if zeroed > 0
-            && Evidence::weigh(&Paired::new(&baseline, &candidate), rules, alpha, seed).verdict().0 != Verdict::Accepted
-        {
-            let reason = format!(
-                "The candidate passes on the {tasks} tasks measured, but not if the trials that only it is missing \
-                 ({zeroed}) are scored 0. Running those trials would settle it."
+        let gaps = fill_gaps(&mut baseline, &candidate, 1.0) + fill_gaps(&mut candidate, &baseline, 0.0);
+        let worst = || Evidence::weigh(&Paired::new(&baseline, &candidate), rules, query, seed).verdict().0;
+        if gaps > 0 && worst() != Verdict::Accepted {
+            verdict = Verdict::Inconclusive;
+            why = format!(
+                "That passes, but not if the missing trials ({gaps}) count as solved for the baseline and as failed \
+                 for the candidate. Running them would settle it."
             );
-            return answer(Verdict::Inconclusive, reason, evidence.p_value());
         }
     }
-    answer(verdict, reason, evidence.p_value())
+    let possible_loss = evidence.possible_loss();
+    let loss = match possible_loss > 0.0 {
+        true => format!("The trials do not rule out a loss of up to {}.", points(possible_loss)),
+        false => "The trials rule out a loss of quality.".into(),
+    };
+    Comparison {
+        p_value: evidence.p_value(),
+        z: evidence.least_z(),
+        possible_loss: Some(possible_loss),
+        ..untested(verdict, format!("{} {why} {loss}", evidence.headline()))
+    }
 }
 
 fn add_absent_tasks<'a>(side: &mut Tasks<'a>, other: &Tasks<'a>) {
@@ -128,19 +135,17 @@ fn too_few_usable(name: &str, side: &Tasks) -> Option<String> {
     })
 }
 
-/// Turns the trials that the candidate is missing on a task, beyond those the baseline is missing, into
-/// failures at the task's usual cost. Returns how many there were.
-fn score_own_gaps_zero(candidate: &mut Tasks, baseline: &Tasks) -> usize {
-    let mut zeroed = 0;
-    for (task, ours) in candidate {
-        let theirs = &baseline[task];
-        let Some(their_mean) = theirs.mean() else { continue };
-        // A task with no usable trial would drop out of the comparison, whatever the baseline missed.
-        let gaps = ours.missing.saturating_sub(theirs.missing).max(usize::from(ours.usable == 0));
-        ours.total.cost += gaps as f64 * ours.mean().unwrap_or(their_mean).cost;
+/// Gives each trial that `side` is missing this `reward`, at its task's usual cost. Returns how many there were.
+///
+/// A task that neither side measured favours neither, and stays out.
+fn fill_gaps(side: &mut Tasks, other: &Tasks, reward: f64) -> usize {
+    let mut filled = 0;
+    for (task, ours) in side {
+        let Some(usual) = ours.mean().or(other[task].mean()) else { continue };
+        let gaps = std::mem::take(&mut ours.missing);
+        ours.total += Measured { reward: gaps as f64 * reward, cost: gaps as f64 * usual.cost };
         ours.usable += gaps;
-        ours.missing -= gaps;
-        zeroed += gaps;
+        filled += gaps;
     }
-    zeroed
+    filled
 }

@@ -1,4 +1,4 @@
-//! The arithmetic of a study: cost, Φ, racing, ranking and the gate.
+//! The arithmetic of a study: cost, Φ, the search's model and the gate.
 //!
 //! Nothing here does I/O. Every random draw comes from a seeded ChaCha stream, so a result is the
 //! same on any machine and for any number of threads.
@@ -15,20 +15,17 @@ mod paired;
 pub mod paths;
 mod permutation;
 mod power;
-mod race;
-mod regression;
 mod rules;
 mod sample;
 #[cfg(test)]
 mod simulation;
 mod verdict;
 
-pub use bounds::{intervals, mean_interval};
+pub use bounds::mean_interval;
 pub use cost::{Cost, Unit};
-pub use gate::{Comparison, MIN_FAMILIES, alpha_for_query, detectable_gain, gate};
-pub use guide::Guide;
+pub use gate::{Comparison, MIN_FAMILIES, MOST_PASSES, alpha_for_query, gate, looks, staged, z_for_query};
+pub use guide::{Beliefs, Estimate, Guide, Round};
 pub use power::Design;
-pub use race::{Standing, order, rank, shown_worse};
 pub use rules::{Objective, Rules};
 pub use sample::{Measured, Sample, Summary, summarize};
 pub use verdict::Verdict;

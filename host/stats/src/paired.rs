@@ -55,6 +55,11 @@ impl Paired {
         Self { families: families.into_values().collect(), all }
     }
 
+    /// The size of the family that a task belongs to, on average over tasks.
+    pub fn typical_family(&self) -> f64 {
+        self.families.iter().map(|family| family.tasks.pow(2)).sum::<usize>() as f64 / self.all.tasks as f64
+    }
+
     /// The baseline's summary and the candidate's. `None` if they share no task.
     pub fn summaries(&self) -> Option<(Summary, Summary)> {
         Summary::from_total(self.all.baseline, self.all.tasks)

@@ -22,8 +22,6 @@ pub(super) struct Test {
     pub p_better: f64,
     /// The one-sided p-value for "the candidate is worse".
     pub p_worse: f64,
-    /// Roughly how many standard deviations of the draws the gain is from zero.
-    pub z: f64,
 }
 
 /// `None` if the gain is undefined.
@@ -42,10 +40,10 @@ pub(super) fn test(paired: &Paired, objective: Objective, draws: usize, seed: u6
         })
         .reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
 
-    let p = |count: usize| (1 + count) as f64 / (1 + draws) as f64;
-    let spread = shares.iter().map(|(x, y)| (x - y) * (x - y)).sum::<f64>().sqrt();
-    let z = if spread > TIE { shares.iter().map(|(x, y)| x - y).sum::<f64>() / spread } else { 0.0 };
-    Some(Test { p_better: p(above), p_worse: p(below), z })
+    // A tie is in both counts, and counts as half in each p-value.
+    let ties = (above + below - draws) as f64;
+    let p = |count: usize| (1.0 + count as f64 - ties / 2.0) / (1 + draws) as f64;
+    Some(Test { p_better: p(above), p_worse: p(below) })
 }
 
 /// A part of x and of y.
@@ -104,7 +102,7 @@ mod tests {
     use crate::sample::by_task;
     use crate::simulation::{SAME, draw};
 
-    /// The share of all swaps whose gain, from its definition, is at least the observed one.
+    /// The share of all swaps whose gain, from its definition, is above the observed one, with ties as half.
     fn exact_p(paired: &Paired, objective: Objective) -> f64 {
         let gain_after = |swaps: u32| {
             let mut all = Totals::default();
@@ -117,7 +115,8 @@ mod tests {
             all.gain(objective).unwrap()
         };
         let (patterns, observed) = (1 << paired.families.len(), gain_after(0));
-        (0..patterns).filter(|&swaps| gain_after(swaps) >= observed - 1e-12).count() as f64 / f64::from(patterns)
+        let above = |least: f64| (0..patterns).filter(|&swaps| gain_after(swaps) > least).count() as f64;
+        (above(observed - 1e-12) + above(observed + 1e-12)) / 2.0 / f64::from(patterns)
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The chance that the gate confirms a real improvement, found by putting simulated trials through it.
 
-use crate::gate::gate;
+use crate::gate::{gate, staged};
 use crate::rules::{Objective, Rules};
 use crate::sample::{Measured, Sample};
 use crate::verdict::Verdict;
@@ -23,27 +23,34 @@ const COST_WITHIN: f64 = 0.3;
 pub struct Design {
     /// The family of each task.
     pub families: Vec<String>,
-    /// How often each side runs each task.
-    pub repeats: u32,
+    /// The most passes over them.
+    pub passes: u32,
     /// The gate's rules.
     pub rules: Rules,
-    /// The gate's significance level.
-    pub alpha: f64,
+    /// The number of the query.
+    pub query: u32,
 }
 
 impl Design {
     /// For a finalist that costs `share` less at the same quality, or under `quality` solves `share` more.
     pub fn chance_of_confirming(&self, share: f64) -> f64 {
         // The simulated cost is in no unit, so no cap applies to it.
-        let rules = Rules { max_cost: None, ..self.rules };
+        let rules = Rules { max_cost: None, max_cost_ratio: None, ..self.rules };
         let accepted = |&seed: &u64| {
-            let [baseline, finalist] = self.draw(share, seed);
-            gate(&baseline, &finalist, &rules, self.alpha, seed).verdict == Verdict::Accepted
+            let (mut sides, mut pass) = ([Vec::new(), Vec::new()], self.passes_of(share, seed));
+            let look = |passes: u32| {
+                while sides[0].len() < passes as usize * self.families.len() {
+                    pass(&mut sides);
+                }
+                gate(&sides[0], &sides[1], &rules, self.query, seed)
+            };
+            staged(self.passes, look).0.verdict == Verdict::Accepted
         };
         (0..DRAWS).into_par_iter().filter(accepted).count() as f64 / DRAWS as f64
     }
 
-    fn draw(&self, share: f64, seed: u64) -> [Vec<Sample>; 2] {
+    /// A function that adds one pass to the baseline's trials and the finalist's.
+    fn passes_of(&self, share: f64, seed: u64) -> impl FnMut(&mut [Vec<Sample>; 2]) {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         // The permutation test counts its streams up from 0.
         random.set_stream(u64::MAX);
@@ -55,14 +62,13 @@ impl Design {
             Objective::Quality => (share * quality / (1.0 - quality), 0.0),
         };
         let mut known = std::collections::BTreeMap::new();
-        let mut sides = [Vec::new(), Vec::new()];
-        for (task, family) in self.families.iter().enumerate() {
-            let (chance, cost) = *known.entry(family).or_insert_with(|| {
-                let chance = if random.random_bool(EASY_SHARE) { CHANCE_IF_EASY } else { CHANCE_IF_HARD };
-                (chance, factor(COST_BETWEEN, random.random()))
-            });
-            for (side, (rescued, saved)) in sides.iter_mut().zip([(0.0, 0.0), effect]) {
-                for _ in 0..self.repeats {
+        move |sides| {
+            for (task, family) in self.families.iter().enumerate() {
+                let (chance, cost) = *known.entry(family).or_insert_with(|| {
+                    let chance = if random.random_bool(EASY_SHARE) { CHANCE_IF_EASY } else { CHANCE_IF_HARD };
+                    (chance, factor(COST_BETWEEN, random.random()))
+                });
+                for (side, (rescued, saved)) in sides.iter_mut().zip([(0.0, 0.0), effect]) {
                     let reward = f64::from(random.random::<f64>() < chance + (1.0 - chance) * rescued);
                     let cost = cost * (1.0 - saved) * factor(COST_WITHIN, random.random());
                     let measured = Some(Measured { reward, cost });
@@ -70,7 +76,6 @@ impl Design {
                 }
             }
         }
-        sides
     }
 }
 
@@ -78,22 +83,20 @@ impl Design {
 mod tests {
     use super::*;
 
-    fn design(tasks: usize, alpha: f64) -> Design {
+    fn chance(tasks: usize, query: u32, saving: f64) -> f64 {
         let families = (0..tasks).map(|task| task.to_string()).collect();
-        Design { families, repeats: 2, rules: Rules::default(), alpha }
+        Design { families, passes: 5, rules: Rules::default(), query }.chance_of_confirming(saving)
     }
 
-    /// On real leaderboard runs of this size, the gate accepts 80% of such savings and 5.5% of none.
+    /// With the noise of real leaderboard runs, the gate accepts about 90% of such savings on 44 tasks, and 35% on 24.
     #[test]
-    fn the_chances_on_forty_tasks_are_near_those_on_real_runs() {
-        let [none, real] = [0.0, 0.3].map(|share| design(40, 0.05).chance_of_confirming(share));
-        assert!(none < 0.1 && (0.65..0.9).contains(&real), "{none} {real}");
+    fn the_chances_are_near_those_on_real_runs() {
+        let [none, real, small] = [(44, 0.0), (44, 0.3), (24, 0.3)].map(|(tasks, saving)| chance(tasks, 1, saving));
+        assert!(none < 0.1 && (0.8..0.97).contains(&real) && (0.2..0.5).contains(&small), "{none} {real} {small}");
     }
 
     #[test]
-    fn fewer_tasks_and_a_later_query_each_lower_the_chance() {
-        let [first, small, later] =
-            [(24, 0.05), (8, 0.05), (24, 0.003)].map(|(tasks, alpha)| design(tasks, alpha).chance_of_confirming(0.3));
-        assert!(small < first && later < first, "{first} {small} {later}");
+    fn a_later_query_has_a_lower_chance() {
+        assert!(chance(44, 5, 0.3) < chance(44, 1, 0.3) - 0.1);
     }
 }

@@ -11,7 +11,7 @@ pub(super) const KEPT_SHARE: f64 = 0.7;
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Objective {
-    /// More quality per cost, with quality kept within the margin
+    /// More quality per cost, at the baseline's quality
     #[default]
     Phi,
     /// More quality
@@ -29,26 +29,31 @@ impl std::fmt::Display for Objective {
 pub struct Rules {
     /// What it must raise.
     pub objective: Objective,
-    /// How far a candidate's quality may fall below the baseline's.
+    /// The loss of quality that the trials must rule out.
     pub margin: f64,
+    /// The most quality that the trials may show it to lose.
+    pub max_loss: f64,
     /// The cap on the mean cost of a trial. Only `quality` uses it.
     pub max_cost: Option<f64>,
+    /// Where there is no `max_cost`, that cap as a multiple of the baseline's mean cost.
+    pub max_cost_ratio: Option<f64>,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { objective: Objective::Phi, margin: 0.10, max_cost: None }
+        Self { objective: Objective::Phi, margin: 0.10, max_loss: 0.03, max_cost: None, max_cost_ratio: None }
     }
 }
 
 impl Rules {
-    /// The least quality that a candidate may have under `phi`.
-    pub(super) fn floor(&self, baseline: f64) -> f64 {
-        (baseline - self.margin).max(KEPT_SHARE * baseline)
+    /// The most quality that a candidate may lose under `phi`, from a baseline with this much.
+    pub(super) fn allowed_loss(&self, baseline: f64) -> f64 {
+        self.max_loss.min(self.margin).min((1.0 - KEPT_SHARE) * baseline)
     }
 
-    /// The cost cap, if one is in force.
-    pub(super) fn cap(&self) -> Option<f64> {
-        self.max_cost.filter(|_| self.objective == Objective::Quality)
+    /// The cost cap beside a baseline of this mean cost, if one is in force.
+    pub(super) fn cap(&self, baseline: f64) -> Option<f64> {
+        let relative = self.max_cost_ratio.map(|ratio| ratio * baseline);
+        self.max_cost.or(relative).filter(|_| self.objective == Objective::Quality)
     }
 }

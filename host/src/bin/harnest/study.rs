@@ -15,7 +15,7 @@ pub struct Compare {
     /// The candidate's trials
     #[arg(value_name = "B")]
     candidate: PathBuf,
-    /// The unit of cost [default: that of the runs; otherwise tokens or the one that they share]
+    /// The unit of cost [default: that of the runs; otherwise usd, tokens or the one that they share]
     #[arg(long, value_name = "UNIT", ignore_case = true)]
     cost: Option<Unit>,
     /// Which reward counts, where the verifiers of a Harbor job wrote several [default: reward, or the only one]
@@ -24,9 +24,12 @@ pub struct Compare {
     /// What the candidate must improve
     #[arg(long, default_value_t, ignore_case = true)]
     objective: Objective,
-    /// How much quality the candidate may lose, from 0 to 1
+    /// The loss of quality that the trials must rule out, from 0 to 1
     #[arg(long, default_value_t = Rules::default().margin, value_parser = margin, allow_negative_numbers = true)]
     margin: f64,
+    /// The most quality that the trials may show the candidate to lose, from 0 to 1
+    #[arg(long, default_value_t = Rules::default().max_loss, value_parser = margin, allow_negative_numbers = true)]
+    max_loss: f64,
     /// The seed of the permutation test
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -43,7 +46,8 @@ impl Compare {
         let mut options = tools::CompareOptions::default();
         options.unit = self.cost;
         options.reward_key = self.reward_key;
-        options.rules = Rules { objective: self.objective, margin: self.margin, ..Rules::default() };
+        options.rules =
+            Rules { objective: self.objective, margin: self.margin, max_loss: self.max_loss, ..Rules::default() };
         options.seed = self.seed;
         finish(tools::compare(self.baseline, self.candidate, &options).await?, self.json.on)
     }

@@ -1,11 +1,8 @@
 //! Quality against cost. Places are percentages, so that the chart fits any width and its text keeps its size.
 
-use super::specs::{Shown, position};
+use super::specs::Shown;
 use super::{StudyView, percent};
-use crate::events::Phase;
-use crate::report::words::{figure, quality_text};
-use harnest_base::error::Result;
-use harnest_stats::intervals;
+use crate::report::words::{fate_text, figure, quality_text};
 use serde_json::{Value, json};
 
 /// From zero, in round steps.
@@ -37,18 +34,16 @@ impl Axis {
     }
 }
 
-pub async fn draw(study: &StudyView<'_>, shown: &[Shown<'_>]) -> Result<Value> {
+pub fn draw(study: &StudyView, shown: &[Shown]) -> Value {
     let mut points = Vec::new();
     for spec in shown {
-        let Some((cost, quality)) = position(study.outcome, spec.candidate) else { continue };
-        let trials = study.db.trials_in(&spec.candidate.id, Phase::Search).await?;
-        let samples: Vec<_> =
-            trials.iter().map(|trial| trial.sample(study.outcome.unit, study.config.search.per_trial)).collect();
-        let [qualities, costs] = intervals(&samples).unwrap_or([(quality, quality), (cost, cost)]);
+        let Some((cost, quality)) = study.outcome.position(spec.candidate) else { continue };
+        let intervals = spec.candidate.estimate.map(|estimate| (estimate.cost_interval, estimate.quality_interval));
+        let (costs, qualities) = intervals.unwrap_or(((cost, cost), (quality, quality)));
         points.push((spec, (cost, quality), costs, qualities));
     }
     if points.is_empty() {
-        return Ok(Value::Null);
+        return Value::Null;
     }
     let across = Axis::up_to(points.iter().map(|(_, _, costs, _)| costs.1).fold(0.0, f64::max));
     // An interval may pass 1, which no mean of the usual rewards can.
@@ -57,7 +52,7 @@ pub async fn draw(study: &StudyView<'_>, shown: &[Shown<'_>]) -> Result<Value> {
     let (x, y) = (|cost| percent(cost, across.end()), |quality| percent(up.end() - quality, up.end()));
 
     let mut front: Vec<_> =
-        points.iter().filter(|(spec, ..)| spec.on_front).map(|(_, at, ..)| (x(at.0), y(at.1))).collect();
+        points.iter().filter(|(spec, ..)| spec.candidate.on_frontier).map(|(_, at, ..)| (x(at.0), y(at.1))).collect();
     front.sort_by(|a, b| a.0.total_cmp(&b.0));
     front.extend(front.last().map(|&(_, height)| (100.0, height)));
     // The line from the origin through the baseline, as far as the chart's edge.
@@ -66,8 +61,8 @@ pub async fn draw(study: &StudyView<'_>, shown: &[Shown<'_>]) -> Result<Value> {
         (x(cost), y(cost * phi))
     });
 
-    // The baseline and the finalist get their labels first, and are drawn last.
-    points.sort_by_key(|(spec, ..)| (spec.role() == "other", !spec.on_front));
+    // The baseline and the finalists get their labels first, and are drawn last.
+    points.sort_by_key(|(spec, ..)| (spec.role() == "other", !spec.candidate.on_frontier));
     let mut labelled: Vec<(f64, f64)> = Vec::new();
     let mut marks = Vec::new();
     for (spec, (cost, quality), costs, qualities) in points {
@@ -77,7 +72,9 @@ pub async fn draw(study: &StudyView<'_>, shown: &[Shown<'_>]) -> Result<Value> {
         marks.push(json!({
             "rank": spec.rank,
             "role": spec.role(),
-            "on_front": spec.on_front,
+            "name": spec.candidate.name,
+            "fate": fate_text(study.outcome, spec.candidate),
+            "on_front": spec.candidate.on_frontier,
             "labelled": has_room || spec.role() != "other",
             "at": at,
             "across": [x(costs.0), x(costs.1)],
@@ -87,7 +84,7 @@ pub async fn draw(study: &StudyView<'_>, shown: &[Shown<'_>]) -> Result<Value> {
         }));
     }
     marks.reverse();
-    Ok(json!({ "across": across.ticks(x), "up": up.ticks(y), "front": front, "same_phi": same_phi, "marks": marks }))
+    json!({ "across": across.ticks(x), "up": up.ticks(y), "front": front, "same_phi": same_phi, "marks": marks })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The baseline's graph and the finalist's, with what differs marked and the cost of each node.
 
-use super::{StudyView, percent};
+use super::{FinalistView, StudyView, percent};
 use crate::events::Phase;
 use crate::report::words::{figure, plugin_name};
 use crate::search::Candidate;
@@ -18,11 +18,25 @@ const MARGIN: usize = 34;
 /// No node's id holds a bracket.
 const POLICY: &str = "[retry]";
 
-pub async fn both(study: &StudyView<'_>) -> Result<Vec<Value>> {
-    let (baseline, finalist) = (study.baseline, study.finalist);
+/// The baseline beside each finalist, or alone.
+pub async fn pairs(study: &StudyView<'_>) -> Result<Vec<Value>> {
+    let mut pairs = Vec::new();
+    for finalist in &study.finalists {
+        let FinalistView { role, candidate, .. } = finalist;
+        let changes = changes(&study.baseline.spec, &candidate.spec);
+        pairs.push(json!({ "role": role, "changes": changes, "diagrams": diagrams(study, Some(finalist)).await? }));
+    }
+    if pairs.is_empty() {
+        pairs.push(json!({ "diagrams": diagrams(study, None).await? }));
+    }
+    Ok(pairs)
+}
+
+async fn diagrams(study: &StudyView<'_>, finalist: Option<&FinalistView<'_>>) -> Result<Vec<Value>> {
+    let (baseline, finalist) = (study.baseline, finalist.map(|finalist| finalist.candidate));
     let mut sides = vec![("baseline", baseline, finalist, "removed", node_costs(study, baseline).await?)];
     if let Some(finalist) = finalist {
-        sides.push((study.finalist_role(), finalist, Some(baseline), "added", node_costs(study, finalist).await?));
+        sides.push((finalist.name.as_str(), finalist, Some(baseline), "added", node_costs(study, finalist).await?));
     }
     let most = sides.iter().flat_map(|(.., costs)| costs.values().copied()).fold(0.0, f64::max);
     let mut diagrams = Vec::new();
@@ -62,7 +76,7 @@ pub async fn both(study: &StudyView<'_>) -> Result<Vec<Value>> {
 
 /// Means over graded trials: the held-out ones, if there are any.
 async fn node_costs(study: &StudyView<'_>, candidate: &Candidate) -> Result<BTreeMap<String, f64>> {
-    let phase = study.gate_phase().unwrap_or(Phase::Search);
+    let phase = study.outcome.first_query().map_or(Phase::Search, Phase::Gate);
     let mut trials = study.db.trials_in(&candidate.id, phase).await?;
     trials.retain(|trial| trial.reward.is_some());
     let mut costs = BTreeMap::new();
@@ -129,7 +143,7 @@ fn retry_text(retry: &Retry) -> String {
 }
 
 /// Every difference between two specs, each with a mark, a subject and a text.
-pub fn changes(before: &Spec, after: &Spec) -> Vec<(&'static str, String, String)> {
+fn changes(before: &Spec, after: &Spec) -> Vec<(&'static str, String, String)> {
     let mut changes = Vec::new();
     let gone = before.nodes.iter().filter(|node| node_of(after, &node.id).is_none());
     changes.extend(gone.map(|node| ("removed", node.id.clone(), String::new())));

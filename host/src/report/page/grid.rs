@@ -1,7 +1,7 @@
 //! Tasks against specs, a cell for each trial, and as many of their traces as the page has room for.
 
-use super::StudyView;
 use super::specs::Shown;
+use super::{FinalistView, StudyView};
 use crate::events::Phase;
 use crate::report::words::figure;
 use crate::study::TrialKey;
@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_TASKS: usize = 200;
 const MAX_CELLS: usize = 2_400;
-const MAX_REPEATS: u32 = 4;
+const MAX_PASSES: u32 = 5;
 const MAX_TRACE_BYTES: usize = 32 << 10;
 const MAX_BYTES_OF_TRACES: usize = 2 << 20;
 
@@ -48,31 +48,34 @@ struct Column<'a> {
     role: &'static str,
     spec: &'a str,
     phase: Phase,
-    repeat: u32,
+    /// With none, each cell has the first trial on its task.
+    repeat: Option<u32>,
 }
 
-/// The held-out grid first, so that its traces are the last to be left out.
+/// The held-out grids first, so that their traces are the last to be left out.
 pub async fn both(study: &StudyView<'_>, shown: &[Shown<'_>], traces: &mut Traces) -> Result<Vec<Value>> {
     let StudyView { outcome, baseline, .. } = study;
     let mut grids = Vec::new();
-    if let Some((tested, finalist)) = outcome.gate.as_ref().zip(study.finalist) {
-        let gate = Phase::Gate(tested.query);
-        let mut sides =
-            vec![("baseline", "baseline", *baseline, gate), (study.finalist_role(), "finalist", finalist, gate)];
-        sides.extend(tested.control.as_ref().map(|_| ("control", "other", *baseline, Phase::Control(tested.query))));
-        let repeats = study.config.holdout.repeats;
-        let columns = sides.into_iter().flat_map(|(heading, role, side, phase)| {
-            (1..=repeats.min(MAX_REPEATS)).map(move |repeat| Column {
+    for FinalistView { role, candidate, tested, .. } in &study.finalists {
+        let first_query = outcome.first_query().unwrap_or(tested.query);
+        let gate = Phase::Gate(first_query);
+        let mut sides = vec![("baseline", "baseline", &baseline.id, gate), (role, "finalist", &candidate.id, gate)];
+        // A control that starts over has no fixed number of trials.
+        let control = tested.control.as_ref().filter(|_| tested.passes.is_none());
+        sides.extend(control.map(|_| ("control", "other", &baseline.id, Phase::Control(first_query))));
+        let passes = tested.passes.unwrap_or(study.config.holdout.passes());
+        let columns = sides.into_iter().flat_map(|(heading, role, spec, phase)| {
+            (1..=passes.min(MAX_PASSES)).map(move |pass| Column {
                 heading: heading.into(),
                 role,
-                spec: &side.id,
+                spec,
                 phase,
-                repeat,
+                repeat: Some(pass),
             })
         });
         let mut grid = fill(study, &outcome.split.holdout, columns.collect(), traces).await?;
-        (grid["title"], grid["span"]) = ("Held-out tasks".into(), repeats.min(MAX_REPEATS).into());
-        grid["cut"] = json!((repeats > MAX_REPEATS).then(|| format!("{MAX_REPEATS} of {repeats} repeats")));
+        (grid["title"], grid["span"]) = ("Held-out tasks".into(), passes.min(MAX_PASSES).into());
+        grid["cut"] = json!((passes > MAX_PASSES).then(|| format!("{MAX_PASSES} of {passes} passes")));
         grids.push(grid);
     }
     let mut specs: Vec<&Shown> = shown.iter().collect();
@@ -84,7 +87,7 @@ pub async fn both(study: &StudyView<'_>, shown: &[Shown<'_>], traces: &mut Trace
         role: spec.role(),
         spec: &spec.candidate.id,
         phase: Phase::Search,
-        repeat: 1,
+        repeat: None,
     });
     let mut grid = fill(study, &outcome.split.search, columns.collect(), traces).await?;
     (grid["title"], grid["span"]) = ("Search tasks".into(), 1.into());
@@ -101,13 +104,15 @@ async fn fill(
 ) -> Result<Value> {
     let mut rows: BTreeMap<&String, Vec<Value>> = tasks.iter().take(MAX_TASKS).map(|task| (task, Vec::new())).collect();
     for column in &columns {
-        for (task, cells) in &mut rows {
-            let (candidate, task) = (column.spec.into(), task.to_string());
-            let key = TrialKey { candidate, phase: column.phase.to_string(), task, repeat: column.repeat };
-            let Some(trial) = study.db.trial(&key).await? else {
+        let trials = study.db.trials_in(column.spec, column.phase).await?.into_iter().rev();
+        let wanted = trials.filter(|trial| column.repeat.is_none_or(|repeat| repeat == trial.repeat));
+        let mut by_task: BTreeMap<String, Trial> = wanted.map(|trial| (trial.task.clone(), trial)).collect();
+        for (&task, cells) in &mut rows {
+            let Some(trial) = by_task.remove(task) else {
                 cells.push(Value::Null);
                 continue;
             };
+            let key = TrialKey::of(column.spec, column.phase, &trial);
             let cost = figure(Some(trial.cost.in_unit(study.outcome.unit) + study.config.search.per_trial));
             let reward = trial.reward.map_or("no reward".into(), |reward| format!("reward {reward}"));
             let status = if trial.status == Status::Done { String::new() } else { format!(", {}", trial.status) };
@@ -117,10 +122,11 @@ async fn fill(
                 trial.reward.map(|reward| super::percent(reward, 1.0).round() as u8),
                 trial.status != Status::Done,
                 traces.add(study, &key, &trial).await?,
+                trial.repeat,
             ]));
         }
     }
-    let column = |Column { heading, role, spec, phase, repeat }: Column| json!({ "heading": heading, "role": role, "prefix": format!("{spec}/{phase}"), "repeat": repeat });
+    let column = |Column { heading, role, spec, phase, repeat }: Column| json!({ "heading": heading, "role": role, "prefix": format!("{spec}/{phase}"), "repeat": repeat.unwrap_or(1) });
     let mut grid = json!({ "columns": columns.into_iter().map(column).collect::<Vec<_>>(), "tasks": tasks.len() });
     grid["rows"] = rows.into_iter().map(|(task, cells)| Value::Array(vec![json!(task), cells.into()])).collect();
     Ok(grid)

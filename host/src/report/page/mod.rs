@@ -10,9 +10,11 @@ mod payback;
 mod recipe;
 mod specs;
 
-use super::words::{calls_sentence, caveats, figure, quality_text, verdict_meaning};
-use crate::events::Phase;
-use crate::search::{Candidate, Outcome};
+use super::words::{
+    calls_sentence, caveats, figure, passes_text, quality_text, role, search_figures, tested_picks, verdict_meaning,
+    which,
+};
+use crate::search::{Candidate, Outcome, Pick, Tested};
 use crate::study::{Config, Db, facts};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::printable;
@@ -26,7 +28,17 @@ struct StudyView<'a> {
     config: Config,
     outcome: &'a Outcome,
     baseline: &'a Candidate,
-    finalist: Option<&'a Candidate>,
+    finalists: Vec<FinalistView<'a>>,
+}
+
+/// A spec that met the held-out tasks.
+struct FinalistView<'a> {
+    objective: Objective,
+    /// Such as `winner` or `quality finalist`.
+    role: String,
+    is_winner: bool,
+    candidate: &'a Candidate,
+    tested: &'a Tested,
 }
 
 pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
@@ -35,28 +47,29 @@ pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
         config: db.required_fact(facts::CONFIG).await?,
         outcome,
         baseline: super::spec_of(outcome, &outcome.search.baseline)?,
-        finalist: outcome.search.finalist.as_ref().map(|id| super::spec_of(outcome, id)).transpose()?,
+        finalists: Vec::from_iter(tested_picks(outcome).map(|(objective, pick, tested, candidate)| FinalistView {
+            objective,
+            role: role(outcome, objective, pick),
+            is_winner: pick.winner().is_some(),
+            candidate,
+            tested,
+        })),
     };
     let shown = specs::choose(outcome);
     let mut traces = grid::Traces::default();
     let page = json!({
         "verdict": outcome.verdict,
-        "meaning": verdict_meaning(outcome),
-        "reason": outcome.reason,
+        "picks": Vec::from_iter(outcome.picks.iter().map(|(objective, pick)| study.answer(objective, pick))),
         "caveats": caveats(outcome),
         "unit": study.unit(),
-        "role": study.finalist_role(),
-        "headline": study.headline(),
         "scores": study.scores(),
-        "gate": outcome.gate,
-        "alpha": outcome.gate.as_ref().map(|tested| alpha_for_query(tested.query)),
-        "chart": chart::draw(&study, &shown).await?,
+        "gate": outcome.tests().next(),
+        "chart": chart::draw(&study, &shown),
         "tree": specs::tree(&study, &shown),
         "specs": outcome.search.candidates.len(),
         "notes": outcome.search.notes,
-        "diagrams": diagram::both(&study).await?,
-        "changes": study.finalist.map(|finalist| diagram::changes(&study.baseline.spec, &finalist.spec)),
-        "recipe": recipe::write(&study).await?,
+        "pairs": diagram::pairs(&study).await?,
+        "recipes": recipe::all(&study).await?,
         "payback": payback::sentences(&study).await?,
         "calls": calls_sentence(outcome.model_calls, outcome.calls),
         "grids": grid::both(&study, &shown, &mut traces).await?,
@@ -66,7 +79,7 @@ pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
         "models": outcome.models,
         "search_tasks": outcome.split.search.len(),
         "held_out_tasks": outcome.split.holdout.len(),
-        "uses": super::uses::uses(outcome, super::BEST_FILE, None),
+        "uses": super::uses::uses(outcome, Path::new(""), None),
         "holdout": study.config.holdout,
         "version": db.required_fact(facts::VERSION).await?,
     });
@@ -109,24 +122,25 @@ impl StudyView<'_> {
         }
     }
 
-    fn finalist_role(&self) -> &'static str {
-        if self.outcome.best == self.baseline.id { "finalist" } else { "winner" }
-    }
-
-    /// The held-out trials' phase, if there were any.
-    fn gate_phase(&self) -> Option<Phase> {
-        self.outcome.gate.as_ref().map(|tested| Phase::Gate(tested.query))
-    }
-
-    /// The baseline's and the finalist's held-out figures.
-    fn held_out(&self) -> Option<(Summary, Summary)> {
-        let comparison = &self.outcome.gate.as_ref()?.comparison;
-        comparison.baseline.zip(comparison.candidate)
+    /// One pick's verdict, for the top of the page.
+    fn answer(&self, objective: Objective, pick: &Pick) -> Value {
+        let finalist = self.finalists.iter().find(|finalist| finalist.objective == objective);
+        json!({
+            "which": which(self.outcome, objective).trim_end(),
+            "verdict": pick.verdict,
+            "meaning": verdict_meaning(self.outcome, pick),
+            "reason": pick.reason,
+            "side": if pick.winner().is_some() { "winner" } else { "finalist" },
+            "headline": finalist.map(|finalist| self.headline(finalist)),
+            "gate": pick.gate,
+            "passes": pick.gate.as_ref().map(passes_text),
+            "alpha": pick.gate.as_ref().map(|tested| alpha_for_query(tested.query)),
+        })
     }
 
     /// Three held-out figures, the objective first.
-    fn headline(&self) -> Vec<Value> {
-        let Some((before, after)) = self.held_out() else { return Vec::new() };
+    fn headline(&self, finalist: &FinalistView) -> Vec<Value> {
+        let Some((before, after)) = finalist.held_out() else { return Vec::new() };
         let card = |name: String, change: Option<String>, values: [Option<f64>; 2], text: fn(Option<f64>) -> String| {
             let most = values.into_iter().flatten().fold(0.0, f64::max);
             let bar = |value: Option<f64>| json!({ "text": text(value), "width": percent(value.unwrap_or(0.0), most) });
@@ -146,7 +160,7 @@ impl StudyView<'_> {
             card("Quality".into(), Some(points), [Some(before.quality), Some(after.quality)], quality_text),
             card(format!("Cost, {} per trial", self.unit()), saving, [Some(before.cost), Some(after.cost)], figure),
         ];
-        if self.outcome.objective == Objective::Quality {
+        if finalist.objective == Objective::Quality {
             cards.rotate_left(1);
         }
         cards
@@ -158,16 +172,31 @@ impl StudyView<'_> {
         let row = |name: &str, searched: Option<&Candidate>, held: Option<Summary>| {
             json!({
                 "name": name,
-                "search": searched.map(|spec| texts(spec.quality, spec.cost, spec.phi)),
+                "search": searched.map(search_figures),
                 "held_out": held.map(|held| texts(Some(held.quality), Some(held.cost), held.phi)),
             })
         };
-        let (before, after) = self.held_out().unzip();
-        let control = self.outcome.gate.as_ref().and_then(|tested| tested.control.as_ref());
-        let mut rows = vec![row("baseline", Some(self.baseline), before)];
-        rows.extend(self.finalist.map(|finalist| row(self.finalist_role(), Some(finalist), after)));
-        rows.extend(control.map(|control| row("control", None, control.baseline)));
+        let of_pick = |finalist: &FinalistView| {
+            let (before, after) = finalist.held_out().unzip();
+            let control = finalist.tested.control.as_ref().map(|control| row("control", None, control.baseline));
+            [row("baseline", Some(self.baseline), before), row(&finalist.role, Some(finalist.candidate), after)]
+                .into_iter()
+                .chain(control)
+        };
+        let mut rows = Vec::from_iter(self.finalists.iter().flat_map(of_pick));
+        // Each pick has the baseline on its own passes, which may be the other's too.
+        if rows.get(2) == rows.first() && !rows.is_empty() {
+            rows.remove(2);
+        }
+        rows.extend(self.finalists.is_empty().then(|| row("baseline", Some(self.baseline), None)));
         rows
+    }
+}
+
+impl FinalistView<'_> {
+    /// The baseline's figures, and its own.
+    fn held_out(&self) -> Option<(Summary, Summary)> {
+        self.tested.comparison.baseline.zip(self.tested.comparison.candidate)
     }
 }
 

@@ -4,8 +4,8 @@ const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRi
 
 function open(grid, button) {
   const cell = button.parentElement;
-  const { prefix, repeat } = grid.querySelectorAll("col")[cell.cellIndex].dataset;
-  const trial = `${prefix}/${cell.parentElement.cells[0].textContent}/${repeat}`;
+  const { prefix } = grid.querySelectorAll("col")[cell.cellIndex].dataset;
+  const trial = `${prefix}/${cell.parentElement.cells[0].textContent}/${button.dataset.repeat}`;
   const text =
     document.getElementById(`trace-${button.value}`)?.content.textContent ??
     `${button.title}\n\nThis page had no room for the trace. To print it, give the name above to: harnest show STUDY`;

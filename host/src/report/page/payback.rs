@@ -17,7 +17,7 @@ pub async fn sentences(study: &StudyView<'_>) -> Result<[String; 2]> {
         four_figures(total),
         calls.paid + calls.recorded
     );
-    let won = study.held_out().filter(|_| study.outcome.best != study.baseline.id);
+    let won = study.finalists.iter().find(|finalist| finalist.is_winner).and_then(|winner| winner.held_out());
     let payback = match won.map(|(before, after)| before.cost - after.cost) {
         None => "No winner was accepted, so there is no saving to set against that.".into(),
         Some(saving) if saving > 0.0 => format!(

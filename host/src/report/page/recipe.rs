@@ -3,13 +3,24 @@
 use super::StudyView;
 use crate::plugin::{Description, fill_placeholders};
 use crate::report::words::plugin_name;
-use crate::spec::{Graph, Settings, Workspace};
+use crate::spec::{Graph, Settings, Spec, Workspace};
 use harnest_base::error::{Error, Result};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-pub async fn write(study: &StudyView<'_>) -> Result<Value> {
-    let mut spec = crate::report::spec_of(study.outcome, &study.outcome.best)?.spec.clone();
+/// One for each winner, or else the baseline's.
+pub async fn all(study: &StudyView<'_>) -> Result<Vec<Value>> {
+    let mut recipes = Vec::new();
+    for winner in study.finalists.iter().filter(|finalist| finalist.is_winner) {
+        recipes.push(write(study, &winner.role, winner.candidate.spec.clone()).await?);
+    }
+    if recipes.is_empty() {
+        recipes.push(write(study, "baseline", study.baseline.spec.clone()).await?);
+    }
+    Ok(recipes)
+}
+
+async fn write(study: &StudyView<'_>, whose: &str, mut spec: Spec) -> Result<Value> {
     let graph = Graph::new(&spec).map_err(Error::Failed)?;
     let plugins = study.db.fact(crate::study::facts::DESCRIPTIONS).await?.unwrap_or_default();
     let part = |uses: &str, with: &Settings| {
@@ -40,7 +51,6 @@ pub async fn write(study: &StudyView<'_>) -> Result<Value> {
     });
     // A page that is published should not show the folders of the machine that made it.
     spec.plugins_mut().filter(|uses| uses.contains('/')).for_each(|uses| *uses = format!("./{}", plugin_name(uses)));
-    let whose = if study.outcome.best == study.baseline.id { "baseline" } else { "winner" };
     Ok(json!({ "whose": whose, "steps": steps, "retry": retry, "toml": spec.to_toml().map_err(Error::Failed)? }))
 }
 

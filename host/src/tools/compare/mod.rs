@@ -13,7 +13,7 @@ use crate::report::trials_file::FILE_NAME;
 use crate::study::{DB_FILE, Db, facts};
 use harbor_job::HarborJob;
 use harnest_base::error::{Error, Result};
-use harnest_stats::{Rules, Sample, Unit, alpha_for_query, gate};
+use harnest_stats::{Rules, Sample, Unit, gate};
 use names::{drop_owners, quoted, tasks};
 use outcome::{Both, Gaps, Outcome};
 use plan::Coverage;
@@ -28,11 +28,12 @@ type Paths<'a> = [&'a Path; 2];
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct CompareOptions {
-    /// The unit of cost. With none, it is the one that the runs were made under, or else the one that both sides have.
+    /// The unit of cost. With none, it is the one that the runs were made under, or else dollars, tokens or the
+    /// one that both sides have.
     pub unit: Option<Unit>,
     /// Which reward counts, where the verifiers of a Harbor job wrote several. With none, the one called `reward`.
     pub reward_key: Option<String>,
-    /// The objective and the margin.
+    /// The objective, and the limits on a loss of quality.
     pub rules: Rules,
     /// The seed of the permutation test.
     pub seed: u64,
@@ -69,6 +70,16 @@ impl Side {
         }
     }
 
+    /// Whether it has spent dollars, and has them for every trial that it has tokens for.
+    fn is_priced(&self) -> bool {
+        let costs = |unit: Unit| {
+            let samples = self.units().contains(&unit).then(|| self.samples(unit).ok()).flatten();
+            Vec::from_iter(samples.into_iter().flatten().filter_map(|sample| Some(sample.measured?.cost)))
+        };
+        let dollars = costs(Unit::Usd);
+        dollars.iter().any(|usd| *usd > 0.0) && dollars.len() >= costs(Unit::Tokens).len()
+    }
+
     fn job(&self) -> Option<&HarborJob> {
         if let Self::Harbor(job) = self { Some(job) } else { None }
     }
@@ -83,6 +94,7 @@ pub async fn compare(
 ) -> Result<Printout> {
     let CompareOptions { unit, reward_key, rules, seed } = options;
     within("--margin", rules.margin, 0.0..=1.0)?;
+    within("--max-loss", rules.max_loss, 0.0..=1.0)?;
     let paths = [baseline.as_ref(), candidate.as_ref()];
     let sides = [Side::read(paths[0], reward_key.as_deref())?, Side::read(paths[1], reward_key.as_deref())?];
     let jobs = sides.each_ref().map(Side::job);
@@ -99,6 +111,7 @@ pub async fn compare(
             )));
         }
         (None, Some(unit), Some(_)) => unit,
+        _ if sides.iter().all(Side::is_priced) => Unit::Usd,
         _ => shared_unit(paths, &sides[0].units(), &sides[1].units())?,
     };
     let (mut baseline, mut candidate) = (sides[0].samples(unit)?, sides[1].samples(unit)?);
@@ -117,7 +130,7 @@ pub async fn compare(
     share_families(paths, &mut baseline, &mut candidate)?;
 
     let outcome = Outcome {
-        comparison: gate(&baseline, &candidate, rules, alpha_for_query(1), *seed),
+        comparison: gate(&baseline, &candidate, rules, 1, *seed),
         objective: rules.objective,
         unit,
         missing: Both::from([Gaps::of(&baseline, &candidates_tasks), Gaps::of(&candidate, &baselines_tasks)]),

@@ -135,8 +135,8 @@ impl Sample<'_> {
     async fn mover(&self, mover: &Configured) -> Result<Answer> {
         let nodes = ["context", "agent", "check"].map(|name| json!({ "id": name, "uses": name }));
         let harness = self.build(json!({ "nodes": nodes })).await.map_err(Error::Failed)?;
-        let (evidence, raced) = (self.evidence(&harness), [harness.id.clone()].into());
-        let subject = Subject { id: harness.id, spec: harness.spec, evidence, raced };
+        let (evidence, tried) = (self.evidence(&harness), [harness.id.clone()].into());
+        let subject = Subject { id: harness.id, spec: harness.spec, evidence, tried };
         let admission = Admission::new(self.registry, self.config.model_names(), true, None);
         let preview = subject.preview(mover, self.config, &admission, self.models.clone()).await?;
         let proposed = match preview.proposed {

@@ -35,8 +35,9 @@ pub async fn try_move(
         Error::Input(problem) => Error::in_file(study.as_ref(), problem),
         other => other,
     })?;
-    let mut config = db.fact(facts::CONFIG).await?.unwrap_or_default();
+    let mut config: Config = db.fact(facts::CONFIG).await?.unwrap_or_default();
     config.plugins.load.clear();
+    (config.search.strategy, config.search.cost) = (None, db.fact(facts::UNIT).await?);
     let own_models = config.models.clone();
     // The study may be someone else's, and must not choose where a key is sent.
     config.models.values_mut().for_each(|model| *model = Default::default());
@@ -90,8 +91,10 @@ pub async fn try_move(
 /// The tasks that the study searched on, of which a proposal may give nothing away. None, with a note, if they are gone.
 async fn search_tasks(db: &Db, config: &Config, options: &Options) -> Result<Option<SearchTasks>> {
     let split = db.required_fact(search::facts::SPLIT).await?;
+    let apart = db.fact(facts::SEARCH_TASKS).await?.flatten();
+    let selection = if apart.is_some() { Default::default() } else { config.select.clone() };
     let read = |dir: &Path| {
-        let tasks = task::load(dir, &config.select, &Access::reading(), |_| None)?.tasks;
+        let tasks = task::load(dir, &selection, &Access::reading(), |_| None)?.tasks;
         match split.search.iter().find(|name| tasks.iter().all(|task| task.name != **name)) {
             Some(name) => Err(Error::in_file(dir, format!("has no task `{name}`, which the study searched on"))),
             None => Ok(SearchTasks::of(&tasks, config.seed, &split)),
@@ -100,7 +103,7 @@ async fn search_tasks(db: &Db, config: &Config, options: &Options) -> Result<Opt
     if let Some(dir) = &options.tasks {
         return read(dir).map(Some);
     }
-    let recorded = db.fact(facts::TASKS).await?.flatten().unwrap_or("tasks".into());
+    let recorded = apart.or(db.fact(facts::TASKS).await?.flatten()).unwrap_or("tasks".into());
     // Nor may someone else's study choose a server for us to fetch from.
     let found = match task::is_remote(Path::new(&recorded)) {
         true => Err(Error::Input(format!("its tasks are at {recorded}"))),

@@ -25,7 +25,8 @@ pub struct Found {
     pub outcome: Option<Outcome>,
     /// The bundle's search and gate are not today's, so `outcome` is the recorded one.
     pub other_method: bool,
-    pub gate_today: Option<Comparison>,
+    /// What today's gate says of the stored trials of each pick that has some.
+    pub gates_today: Vec<Comparison>,
     /// What the export left out, and whether that leaves only the gate to check.
     pub absent: Vec<String>,
     pub gate_only: bool,
@@ -53,7 +54,8 @@ impl Found {
             "changes": self.changes,
             "verdict": outcome.map(|outcome| outcome.verdict),
             "gate": outcome.and_then(|outcome| outcome.gate.as_ref()),
-            "gate_today": self.gate_today,
+            "picks": outcome.map(|outcome| &outcome.picks),
+            "gate_today": self.gates_today.first(),
             "model_calls": outcome.map(|outcome| outcome.model_calls),
         });
         Printout::new(told.map(|outcome| self.describe(is_live, stored, outcome)).unwrap_or_default(), json)
@@ -87,10 +89,11 @@ impl Found {
     }
 
     fn describe(&self, is_live: bool, stored: &Outcome, replayed: &Outcome) -> String {
-        let verdict = report::verdict_sentence(replayed);
+        let verdict = report::verdicts(replayed).join("\n");
         if is_live {
-            let [old, new] = [stored, replayed]
-                .map(|outcome| report::held_out(outcome).map(|table| table.text()).unwrap_or_default());
+            let tables =
+                |outcome: &Outcome| Vec::from_iter(outcome.tests().map(|it| report::held_out(outcome, it).text()));
+            let [old, new] = [stored, replayed].map(|outcome| tables(outcome).join("\n\n"));
             return format!("In the bundle:\n{old}\n\nWith fresh calls:\n{new}\n\n{verdict}");
         }
         let trials = match (self.trials, stored.unit) {
@@ -102,9 +105,9 @@ impl Found {
             let same = if self.gate_only { "verdict. The search cannot be checked" } else { "search and verdict" };
             return format!("{trials} The stored trials give the same {same}.\n{verdict}");
         }
-        let today = self.gate_today.as_ref().map_or(String::new(), |gate| {
-            format!("\nToday's gate, on the same trials: {}. {}", gate.verdict, gate.reason)
-        });
+        let today =
+            |gate: &Comparison| format!("\nToday's gate, on the same trials: {}. {}", gate.verdict, gate.reason);
+        let today = String::from_iter(self.gates_today.iter().map(today));
         format!(
             "{trials} The bundle's search and gate are not today's, so this is its verdict as recorded.\n{verdict}{today}"
         )

@@ -1,7 +1,7 @@
 //! Runs a bundle's study again, and fails at the first difference.
 //!
 //! The trials and the search are checked apart: each trial runs again from the recorded calls, and the search runs
-//! again on the stored trials. So a study that raced on time replays too, though no two runs take the same.
+//! again on the stored trials. So a study that counted seconds replays too, though no two runs take the same.
 
 mod found;
 
@@ -10,7 +10,7 @@ use crate::events::Phase;
 use crate::project::inputs::load_tasks;
 use crate::project::{LoadedProject, Options, out};
 use crate::report::{self, Printout};
-use crate::search::{METHOD, Outcome, facts, judge};
+use crate::search::{METHOD, Outcome, control_spec, facts, judge};
 use crate::study::{CONFIG_FILE, Config, DB_FILE, Replay, Study, TrialRequest};
 use crate::task::Task;
 use crate::trial::{ReadySpec, Status};
@@ -81,7 +81,7 @@ impl Replayer<'_> {
         let tasks = load_tasks(&config.tasks.clone().unwrap_or_default(), &config, &self.options.listener)?;
         same!(self.bundle.changed_input(&tasks)?);
         same!(self.bundle.changed_table()?);
-        let mut project = LoadedProject::load(config, &self.options.listener).await?;
+        let mut project = LoadedProject::load(config, None, &self.options.listener).await?;
         if self.mode == ReplayMode::Live {
             same!(self.bundle.changed_record()?);
             return self.repeat_gate(&project).await;
@@ -105,8 +105,8 @@ impl Replayer<'_> {
         same!(self.bundle.changed_table()?);
         self.judge_anew(&self.config()?).await?;
         (self.found.other_method, self.found.gate_only) = (self.bundle.method() != METHOD, true);
-        if let Some((tested, today)) = self.bundle.outcome.gate.as_ref().zip(self.found.gate_today.as_ref())
-            && !self.found.other_method
+        for (tested, today) in
+            self.bundle.outcome.tests().zip(&self.found.gates_today).filter(|_| !self.found.other_method)
         {
             same!(between_gates(&tested.comparison, today));
         }
@@ -138,7 +138,7 @@ impl Replayer<'_> {
             let replay = if offline { Replay::Stored } else { Replay::Recorded { timing: self.bundle.timing() } };
             return Ok(Config { replay: Some(replay), ..config });
         }
-        if self.bundle.outcome.gate.is_none() {
+        if self.bundle.outcome.first_query().is_none() {
             return Err(Error::in_file(bundle, "has no finalist, so there is no gate to repeat; leave out --live"));
         }
         let mut theirs =
@@ -204,12 +204,20 @@ impl Replayer<'_> {
         batch: &[Stored],
     ) -> Result<Vec<TrialRequest>, String> {
         let outcome = &self.bundle.outcome;
-        let finalist_cost = outcome.gate.as_ref().and_then(|tested| tested.comparison.candidate).map(|side| side.cost);
+        // An earlier gate, which had no passes, stored a control's restarts as one trial.
+        let unstaged = outcome.tests().find(|tested| tested.passes.is_none());
+        let finalist_cost = unstaged.and_then(|tested| tested.comparison.candidate).map(|side| side.cost);
         let mut requests = Vec::new();
         for trials in batch.chunk_by(|a, b| a.spec == b.spec) {
             let id = &trials[0].spec;
-            let candidate = outcome.candidate(id).ok_or_else(|| format!("it has trials of an unknown spec {id}"))?;
-            let harness = ReadySpec::build(candidate.spec.clone(), &project.registry, None).await;
+            let candidate = outcome.candidate(id);
+            let harness = match candidate {
+                Some(candidate) => ReadySpec::build(candidate.spec.clone(), &project.registry, None).await,
+                None if outcome.tests().any(|tested| tested.control_spec.as_ref() == Some(id)) => {
+                    control_spec(&project.baseline, &project.registry).await
+                }
+                None => return Err(format!("it has trials of an unknown spec {id}")),
+            };
             let harness = Arc::new(harness.map_err(|problem| format!("the spec {id} cannot be built: {problem}"))?);
             if harness.id != *id {
                 return Err(format!("the spec listed as {id} is now {}", harness.id));
@@ -223,7 +231,7 @@ impl Replayer<'_> {
                 requests.push(TrialRequest {
                     start_over_until,
                     scripts,
-                    is_proposal: phase == Phase::Search && candidate.by_move.is_some(),
+                    is_proposal: phase == Phase::Search && candidate.is_some_and(|it| it.by_move.is_some()),
                     ..TrialRequest::new(&harness, task, phase, stored.trial.repeat)
                 });
             }
@@ -245,16 +253,23 @@ impl Replayer<'_> {
     async fn judge_anew(&mut self, config: &Config) -> Result<()> {
         let outcome = self.found.outcome.insert(self.bundle.outcome.clone());
         self.found.other_method = true;
-        let Some(tested) = &outcome.gate else { return Ok(()) };
-        let (mut baseline, mut finalist) = (Vec::new(), Vec::new());
-        for stored in self.bundle.trials()? {
-            let stored = stored?;
-            if stored.phase_in(outcome) == Some(Phase::Gate(tested.query)) {
-                let side = if stored.spec == outcome.search.baseline { &mut baseline } else { &mut finalist };
-                side.push(stored.trial.sample(config.unit(), config.search.per_trial));
+        for (objective, pick) in outcome.picks.iter() {
+            let Some(tested) = &pick.gate else { continue };
+            let (mut baseline, mut finalist) = (Vec::new(), Vec::new());
+            for stored in self.bundle.trials()? {
+                let stored = stored?;
+                let is_in_its_passes = tested.passes.is_none_or(|passes| stored.trial.repeat <= passes);
+                if matches!(stored.phase_in(outcome), Some(Phase::Gate(_))) && is_in_its_passes {
+                    let sample = stored.trial.sample(config.unit(), config.search.per_trial);
+                    if stored.spec == outcome.search.baseline {
+                        baseline.push(sample);
+                    } else if pick.finalist.as_ref() == Some(&stored.spec) {
+                        finalist.push(sample);
+                    }
+                }
             }
+            self.found.gates_today.push(judge(config, config.rules(objective), baseline, finalist, tested.query).await);
         }
-        self.found.gate_today = Some(judge(config, baseline, finalist, tested.query).await);
         Ok(())
     }
 
@@ -266,11 +281,16 @@ impl Replayer<'_> {
         study.db.set_fact(facts::SEARCHED, &stored.search).await?;
         let outcome = project.search(&study).run(&project.split).await?;
         self.keep(&study, &outcome).await?;
-        let sides = 2 + usize::from(outcome.gate.as_ref().is_some_and(|tested| tested.control.is_some()));
-        self.found.trials = sides * outcome.split.holdout.len() * project.config.holdout.repeats as usize;
-        let verdict = self.found.outcome.insert(outcome).verdict;
-        Ok((verdict != stored.verdict)
-            .then(|| format!("the verdict is {verdict}, but {} in the bundle", stored.verdict)))
+        let keys = study.db.trial_keys().await?;
+        self.found.trials = keys.iter().filter(|key| key.phase != Phase::Search.to_string()).count();
+        let mut expected = Vec::from_iter(stored.tests().map(|tested| tested.comparison.verdict));
+        if self.bundle.method() != METHOD {
+            self.judge_anew(&project.config).await?;
+            expected = self.found.gates_today.iter().map(|today| today.verdict).collect();
+        }
+        let verdicts = self.found.outcome.insert(outcome).tests().map(|tested| tested.comparison.verdict);
+        let differs = verdicts.zip(expected).find(|(verdict, expected)| verdict != expected);
+        Ok(differs.map(|(verdict, expected)| format!("the verdict is {verdict}, but {expected} in the bundle")))
     }
 
     async fn keep(&self, study: &Study, outcome: &Outcome) -> Result<()> {

@@ -1,13 +1,12 @@
 //! `--check`: it has the last word in any spec, and it is tried before a model is paid.
 
 use crate::spec::{NodeSpec, Spec};
-use crate::trial::ReadySpec;
+use crate::trial::{CHECK, ReadySpec};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::clip;
 use harnest_sandbox::{Executed, Sandbox};
 use std::time::Duration;
 
-const CHECK: &str = "check";
 /// A check that runs this long has started.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -17,16 +16,7 @@ pub fn runs_the_given_check(node: &NodeSpec) -> bool {
 
 /// The spec with a node at its end that runs the check. None if it ends in one.
 pub fn appended(harness: &ReadySpec) -> Option<Spec> {
-    let mut spec = harness.spec.clone();
-    let last = &spec.nodes[*harness.graph().order().last()?];
-    if runs_the_given_check(last) {
-        return None;
-    }
-    let mut ids = std::iter::once(CHECK.into()).chain((2..).map(|number| format!("{CHECK}-{number}")));
-    let id: String = ids.find(|id| spec.nodes.iter().all(|node| node.id != *id))?;
-    spec.edges.push(format!("{} -> {id}", last.id));
-    spec.nodes.push(NodeSpec::new(&id, CHECK));
-    Some(spec)
+    (!runs_the_given_check(harness.last_node())).then(|| harness.with_check())
 }
 
 /// Runs it in a sandbox that is then thrown away. It may fail, but it must start.

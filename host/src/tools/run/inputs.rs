@@ -45,7 +45,7 @@ impl Inputs {
         if let Some(out) = &out
             && let Some(earlier) = resume::earlier_configs(&config, out, 0).await.pop()
         {
-            resume::announce(out, &listener);
+            resume::announce(out, &earlier, &listener);
             config = earlier;
         }
         let (mut registry, models) = (Registry::new(&config.plugins).await?, config.model_names());

@@ -1,47 +1,58 @@
 //! The gate's conditions on one set of paired trials: which hold, which are refuted, and in what words.
 
-use crate::bounds::{BOUND_ALPHA, Estimate, tasks_to_find};
+use super::guards;
+use super::stages::z_for_query;
+use crate::bounds::Bounds;
 use crate::paired::Paired;
 use crate::permutation::{self, Test};
 use crate::rules::{KEPT_SHARE, Objective, Rules};
 use crate::verdict::Verdict;
+use statrs::distribution::{ContinuousCDF, Normal};
 
 const DRAWS: usize = 9999;
 /// Past this many tasks, an estimate of how many are needed is only noise.
 const MAX_ADVISED_TASKS: f64 = 10_000.0;
+/// Evidence that is expected this far above what is needed gets there four times in five.
+const Z_TO_SPARE: f64 = 0.84;
+/// A loss of exactly `max_loss` is allowed, however its sum rounds.
+const ROUNDING: f64 = 1e-9;
 
 pub(super) struct Evidence<'a> {
     paired: &'a Paired,
     rules: &'a Rules,
-    alpha: f64,
+    /// What the gain needs, and what the guards do.
+    needed: f64,
+    guards_need: f64,
     test: Option<Test>,
+    /// Under `phi`, the evidence for the margin and for the kept share.
+    guards: Option<[f64; 2]>,
     /// Qb − Qa.
-    change: Estimate,
-    /// Qb − 0.7·Qa.
-    kept: Estimate,
+    change: Bounds,
     /// The candidate's mean cost and its cap, if there is one.
-    capped: Option<(Estimate, f64)>,
+    capped: Option<(Bounds, f64)>,
 }
 
 /// A condition that is neither met nor refuted.
 struct Doubt {
     what: String,
-    /// The tasks that would decide it, if the figures stayed as they are.
-    tasks: f64,
-    /// Whether it would then be decided against the candidate.
-    against: bool,
+    /// How many times as many tasks would meet it, if the figures stayed as they are.
+    growth: f64,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn weigh(paired: &'a Paired, rules: &'a Rules, alpha: f64, seed: u64) -> Self {
+    pub fn weigh(paired: &'a Paired, rules: &'a Rules, query: u32, seed: u64) -> Self {
+        let needed = z_for_query(query);
+        let guards = || [guards::within_margin(paired, rules.margin), guards::keeps_share(paired)];
+        let cap = rules.cap(paired.all.baseline.cost / paired.all.tasks as f64);
         Self {
             paired,
             rules,
-            alpha,
+            needed,
+            guards_need: guards::z_needed(paired, rules.margin, needed),
             test: permutation::test(paired, rules.objective, DRAWS, seed),
-            change: Estimate::of(paired, |sum| sum.candidate.reward - sum.baseline.reward),
-            kept: Estimate::of(paired, |sum| sum.candidate.reward - KEPT_SHARE * sum.baseline.reward),
-            capped: rules.cap().map(|cap| (Estimate::of(paired, |sum| sum.candidate.cost), cap)),
+            guards: (rules.objective == Objective::Phi).then(guards),
+            change: Bounds::of(paired, |sum| sum.candidate.reward - sum.baseline.reward),
+            capped: cap.map(|cap| (Bounds::of(paired, |sum| sum.candidate.cost), cap)),
         }
     }
 
@@ -49,6 +60,15 @@ impl<'a> Evidence<'a> {
         self.test.map(|test| test.p_better)
     }
 
+    pub fn least_z(&self) -> Option<f64> {
+        Some(self.guards.into_iter().flatten().fold(z_of(self.p_value()?), f64::min))
+    }
+
+    pub fn possible_loss(&self) -> f64 {
+        guards::possible_loss(self.paired, self.guards_need)
+    }
+
+    /// With the sentences that follow the headline.
     pub fn verdict(&self) -> (Verdict, String) {
         if let Some(reason) = self.refutation() {
             return (Verdict::Rejected, reason);
@@ -56,101 +76,88 @@ impl<'a> Evidence<'a> {
         let Some(test) = self.test else { return (Verdict::Inconclusive, self.why_undefined()) };
         let doubts = self.doubts(test);
         if doubts.is_empty() {
-            let reason = format!(
-                "{} (p = {:.4}). Quality changes by {:+.3}, with a 95% lower bound of {:+.3}.",
-                self.headline(),
-                test.p_better,
-                self.change.mean,
-                self.change.low
-            );
-            return (Verdict::Accepted, reason);
+            return (Verdict::Accepted, format!("That is more than chance (p = {:.4}).", test.p_better));
         }
-        let what: Vec<&str> = doubts.iter().map(|doubt| doubt.what.as_str()).collect();
-        (Verdict::Inconclusive, format!("{}, but {}. {}", self.headline(), what.join(", and "), self.advice(&doubts)))
+        let what = Vec::from_iter(doubts.iter().map(|doubt| doubt.what.as_str()));
+        (Verdict::Inconclusive, format!("But {}. {}", what.join(", and "), self.advice(&doubts)))
     }
 
     fn refutation(&self) -> Option<String> {
-        if self.change.high < -self.rules.margin {
-            return Some(format!(
-                "The candidate loses {:.3} of quality on {} tasks, and at least {:.3} with 95% confidence, \
-                 which is more than the margin of {}.",
-                -self.change.mean, self.paired.all.tasks, -self.change.high, self.rules.margin
-            ));
+        let allowed = self.rules.max_loss.min(self.rules.margin);
+        if self.change.high < -allowed - ROUNDING {
+            let (least, allowed) = (points(-self.change.high), points(allowed));
+            return Some(format!("It loses at least {least} with 95% confidence, where {allowed} are allowed."));
         }
-        if let Some(test) = self.test.filter(|test| test.p_worse <= self.alpha) {
-            return Some(format!("{}, which shows that it is worse (p = {:.4}).", self.headline(), test.p_worse));
+        if let Some(test) = self.test.filter(|test| z_of(test.p_worse) >= self.needed) {
+            return Some(format!("That shows that it is worse (p = {:.4}).", test.p_worse));
         }
-        let (cost, cap) = self.capped.filter(|(cost, cap)| cost.low > *cap)?;
-        Some(format!("The candidate's mean cost of {:.4} is clearly over the cap of {cap}.", cost.mean))
+        let (cost, cap) = self.capped.filter(|(cost, cap)| cost.low > cap * (1.0 + ROUNDING))?;
+        Some(format!("Its mean cost of {:.4} is clearly over the cap of {cap:.4}.", cost.mean))
     }
 
     fn doubts(&self, test: Test) -> Vec<Doubt> {
-        let (margin, alpha) = (self.rules.margin, self.alpha);
-        let doubt = |what, z: f64, alpha| Doubt {
-            what,
-            tasks: tasks_to_find(z, self.paired.all.tasks, alpha),
-            against: z < 0.0,
+        let short = |z: f64, needed: f64, what: String| {
+            (z < needed).then(|| Doubt { what, growth: ((needed + Z_TO_SPARE) / z.max(0.0)).powi(2) })
         };
-        let mut doubts = Vec::new();
-        if test.p_better > alpha {
-            let what = format!("that does not show a gain (p = {:.4}, above {alpha})", test.p_better);
-            doubts.push(doubt(what, test.z, alpha));
+        let broken = |what: String| Doubt { what, growth: f64::INFINITY };
+        let gain = format!("the gain could be chance (p = {:.4})", test.p_better);
+        let mut doubts = Vec::from_iter(short(z_of(test.p_better), self.needed, gain));
+        if self.change.mean < -self.rules.max_loss - ROUNDING {
+            doubts.push(broken(format!("it loses more than the {} that are allowed", points(self.rules.max_loss))));
         }
-        if self.change.low <= -margin {
-            let what = format!("it may lose {:.3} of quality where the margin is {margin}", self.change.low.abs());
-            doubts.push(doubt(what, self.change.z_above(-margin), BOUND_ALPHA));
+        if let Some([margin, kept]) = self.guards {
+            let within = format!("it is not shown to lose less than the margin of {}", points(self.rules.margin));
+            let keeps = format!("it is not shown to keep {:.0}% of the baseline's quality", 100.0 * KEPT_SHARE);
+            doubts.extend(short(margin, self.guards_need, within));
+            doubts.extend(short(kept, self.guards_need, keeps));
         }
-        if self.kept.low <= 0.0 {
-            let what = format!("it is not shown to keep {:.0}% of the baseline's quality", 100.0 * KEPT_SHARE);
-            // This condition can withhold acceptance but never rejects, so only a lead can settle it.
-            doubts.push(doubt(what, self.kept.z_above(0.0).max(0.0), BOUND_ALPHA));
-        }
-        if let Some((cost, cap)) = self.capped.filter(|(cost, cap)| cost.mean > *cap) {
-            let what = format!("its mean cost of {:.4} is over the cap of {cap}", cost.mean);
-            doubts.push(doubt(what, -cost.z_above(cap), BOUND_ALPHA));
+        if let Some((cost, cap)) = self.capped.filter(|(cost, cap)| cost.mean > cap * (1.0 + ROUNDING)) {
+            doubts.push(broken(format!("its mean cost of {:.4} is over the cap of {cap:.4}", cost.mean)));
         }
         doubts
     }
 
-    /// One refuted condition settles the verdict; acceptance takes them all.
     fn advice(&self, doubts: &[Doubt]) -> String {
-        if self.alpha < 1.0 / (DRAWS + 1) as f64 {
-            return "No test can pass at so low a level: use new held-out tasks.".into();
+        if self.needed > z_of(0.0) {
+            return "These tasks have been asked too often for any test to pass: use new held-out tasks.".into();
         }
-        let first_refuted = doubts.iter().filter(|doubt| doubt.against).map(|doubt| doubt.tasks).reduce(f64::min);
-        let tasks = first_refuted.unwrap_or_else(|| doubts.iter().map(|doubt| doubt.tasks).fold(0.0, f64::max));
+        let tasks = self.paired.all.tasks as f64 * doubts.iter().map(|doubt| doubt.growth).fold(1.0, f64::max);
         if tasks > MAX_ADVISED_TASKS {
-            return format!("If these figures hold, even {MAX_ADVISED_TASKS} tasks would not settle it.");
+            return "If these figures hold, more tasks would not change that.".into();
         }
         let step = if tasks > 1000.0 { 100.0 } else { 10.0 };
-        let tasks = (tasks.max(self.paired.all.tasks as f64 + 1.0) / step).ceil() * step;
-        format!("If these figures hold, about {tasks} tasks would settle it.")
+        let (families, worth) = (self.paired.families.len(), guards::worth(self.paired));
+        let uneven = match worth < families as f64 / 2.0 {
+            true => format!(" Large families make these {families} count as about {worth:.0}."),
+            false => String::new(),
+        };
+        format!("If these figures hold, about {} tasks would settle it.{uneven}", (tasks / step).ceil() * step)
     }
 
-    /// The observed difference, as the start of a sentence.
-    fn headline(&self) -> String {
-        let all = &self.paired.all;
-        let (a, b, tasks) = (all.baseline, all.candidate, all.tasks);
-        let difference = match self.rules.objective {
-            Objective::Quality => format!(
-                "quality is {:.3} against the baseline's {:.3}",
-                b.reward / tasks as f64,
-                a.reward / tasks as f64
-            ),
-            Objective::Phi if a.reward == 0.0 => "Φ is above the baseline's 0".into(),
-            Objective::Phi => format!("Φ is {:.2} times the baseline's", (b.reward / b.cost) / (a.reward / a.cost)),
+    /// What was seen, as a sentence.
+    pub fn headline(&self) -> String {
+        let (a, b, tasks) = (self.paired.all.baseline, self.paired.all.candidate, self.paired.all.tasks);
+        let [before, after] = [a.reward, b.reward].map(|reward| reward / tasks as f64);
+        let cost = match b.cost / a.cost {
+            ratio if ratio.is_finite() => format!("cost by {:+.0}%", 100.0 * (ratio - 1.0)),
+            _ => format!("cost from 0 to {:.4}", b.cost / tasks as f64),
         };
-        format!("On {tasks} tasks the candidate's {difference}")
+        let phi = match (b.reward / b.cost) / (a.reward / a.cost) {
+            ratio if ratio.is_finite() && a.cost > 0.0 => format!(", so Φ is {ratio:.2} times the baseline's"),
+            _ => String::new(),
+        };
+        format!(
+            "On {tasks} tasks, quality changes by {:+.1} points ({before:.3} to {after:.3}) and {cost}{phi}.",
+            100.0 * self.change.mean
+        )
     }
 
     fn why_undefined(&self) -> String {
         let all = &self.paired.all;
         if all.baseline.cost > 0.0 && all.candidate.cost > 0.0 {
-            return format!(
-                "Neither side earned a reward on {} tasks, so their Φ cannot be compared. \
-                 Easier tasks would settle it, not more of these.",
-                all.tasks
-            );
+            return "Neither side earned a reward, so their Φ cannot be compared. Easier tasks would settle it, not \
+                    more of these."
+                .into();
         }
         let side = if all.baseline.cost > 0.0 { "candidate" } else { "baseline" };
         format!(
@@ -158,4 +165,14 @@ impl<'a> Evidence<'a> {
              Count cost in another unit, or use the objective `quality`."
         )
     }
+}
+
+/// The normal quantile of a p-value, within what the draws can tell.
+fn z_of(p: f64) -> f64 {
+    let least = 1.0 / (DRAWS + 1) as f64;
+    -Normal::standard().inverse_cdf(p.clamp(least, 1.0 - least))
+}
+
+pub(super) fn points(quality: f64) -> String {
+    format!("{} points", (1000.0 * quality).round() / 10.0)
 }

@@ -1,0 +1,225 @@
+//! How a spec differs from the baseline: as hashes for the search's model, and as a name for people.
+
+use super::data::{MiddlewareSpec, NodeSpec, Retry, Settings, Spec, Workspace};
+use super::graph::Graph;
+use harnest_base::text::{printable, seed_of};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// In characters. A longer value is only said to differ, and a longer name is cut.
+const LONGEST_VALUE: usize = 24;
+const LONGEST_NAME: usize = 100;
+
+#[derive(Default)]
+pub struct Edits {
+    /// Specs that make the same edit share its hash.
+    pub hashes: Vec<u64>,
+    /// The words for each part that differs: a node, its middleware, an edge or the retry.
+    parts: Vec<Vec<String>>,
+}
+
+impl Edits {
+    pub fn between(baseline: &Spec, spec: &Spec) -> Self {
+        let mut edits = Self::default();
+        let (old_edges, new_edges) = (edges(baseline), edges(spec));
+        for node in baseline.nodes.iter().filter(|node| twin(spec, node).is_none()) {
+            edits.part(("no node", &node.id), format!("no {}", node.id));
+        }
+        for node in &spec.nodes {
+            let old = twin(baseline, node);
+            // A new branch is a copy of a node, and is told by how it differs from that.
+            let like =
+                old.or_else(|| baseline.nodes.iter().find(|other| file_name(&other.uses) == file_name(&node.uses)));
+            let has_namesake = spec.nodes.iter().any(|other| other.uses == node.uses && other.id != node.id);
+            let around = Vec::from_iter(new_edges.iter().filter(|(from, to)| [from, to].contains(&&node.id)));
+            match old {
+                // The check that a new retry needs goes without saying.
+                None if node.uses == "check" && baseline.retry.is_none() && spec.retry.is_some() => {
+                    edits.part(("node", &node.id, "check", around), String::new());
+                }
+                None => edits.part(("node", &node.id, file_name(&node.uses), around), node.id.clone()),
+                Some(_) => edits.parts.push(Vec::new()),
+            }
+            edits.node(like, node, has_namesake && old.is_some());
+            edits.middleware(like.map_or(&[], |like| &like.middleware), node, has_namesake);
+        }
+        let kept = |id: &str| baseline.nodes.iter().any(|node| node.id == id && twin(spec, node).is_some());
+        let (old_links, new_links) = (links(&old_edges, kept), links(&new_edges, kept));
+        for link @ (from, to) in old_links.symmetric_difference(&new_links) {
+            edits.part(("edge", link), format!("{}{from} → {to}", if old_links.contains(link) { "no " } else { "" }));
+        }
+        edits.retry(baseline.retry.as_ref(), spec.retry.as_ref());
+        edits
+    }
+
+    /// Such as `mask, keep 5 + retry × 3`.
+    pub fn name(&self) -> String {
+        let words =
+            |part: &Vec<String>| Vec::from_iter(part.iter().filter(|word| !word.is_empty()).cloned()).join(", ");
+        let name = printable(&Vec::from_iter(self.parts.iter().map(words).filter(|part| !part.is_empty())).join(" + "));
+        match name.char_indices().nth(LONGEST_NAME) {
+            Some((end, _)) => format!("{}…", &name[..end]),
+            None if name.is_empty() => "another order".into(),
+            None => name,
+        }
+    }
+
+    fn part(&mut self, key: impl Serialize, words: String) {
+        self.parts.push(Vec::new());
+        self.detail(key, words);
+    }
+
+    fn detail(&mut self, key: impl Serialize, words: String) {
+        self.hashes.push(seed_of(&key));
+        self.parts.last_mut().expect("a part was begun").push(words);
+    }
+
+    /// Puts `owner` before the last part's words, if it has any.
+    fn say_whose(&mut self, owner: &str) {
+        self.parts.last_mut().filter(|part| !part.is_empty()).into_iter().for_each(|part| part.insert(0, owner.into()));
+    }
+
+    fn node(&mut self, old: Option<&NodeSpec>, new: &NodeSpec, says_whose: bool) {
+        let before = old.map(|old| values(&old.with, &old.tune)).unwrap_or_default();
+        self.settings(&[&new.id], &before, &values(&new.with, &new.tune));
+        if new.cache != old.is_some_and(|old| old.cache) {
+            self.detail((&new.id, "[cache]"), format!("{}cached {}", if new.cache { "" } else { "un" }, new.id));
+        }
+        if says_whose {
+            self.say_whose(&new.id);
+        }
+    }
+
+    fn middleware(&mut self, old: &[MiddlewareSpec], node: &NodeSpec, says_where: bool) {
+        let label = |name: &str| if says_where { format!("{name} on {}", node.id) } else { name.into() };
+        let names = |list: &[MiddlewareSpec]| Vec::from_iter(list.iter().map(|it| file_name(&it.uses).to_owned()));
+        let (old_names, new_names) = (names(old), names(&node.middleware));
+        for name in old_names.iter().filter(|name| !new_names.contains(name)) {
+            self.part((&node.id, "no middleware", name), format!("no {}", label(name)));
+        }
+        for (name, new) in new_names.iter().zip(&node.middleware) {
+            let old = old_names.iter().position(|old| old == name).map(|place| &old[place]);
+            let owner = [&node.id, "[middleware]", name];
+            match old {
+                Some(_) => self.parts.push(Vec::new()),
+                None => self.part(owner, String::new()),
+            }
+            let before = old.map(|old| values(&old.with, &old.tune)).unwrap_or_default();
+            self.settings(&owner, &before, &values(&new.with, &new.tune));
+            self.say_whose(&label(name));
+        }
+    }
+
+    fn retry(&mut self, old: Option<&Retry>, new: Option<&Retry>) {
+        let Some(new) = new else { return old.into_iter().for_each(|_| self.part("no retry", "no retry".into())) };
+        let policy = file_name(&new.policy);
+        let old = old.filter(|old| file_name(&old.policy) == policy);
+        match old {
+            Some(_) => self.parts.push(Vec::new()),
+            None => self.part(("[retry]", policy), String::new()),
+        }
+        if old.is_none_or(|old| old.max_attempts != new.max_attempts) {
+            self.detail(("[retry]", new.max_attempts), String::new());
+        }
+        if old.map_or(Workspace::Keep, |old| old.workspace) != new.workspace {
+            let which = if new.workspace == Workspace::Reset { "fresh" } else { "same" };
+            self.detail(("[retry]", new.workspace), format!("{which} workspace"));
+        }
+        self.settings(&["[retry]"], old.map_or(&Settings::new(), |old| &old.with), &new.with);
+        self.say_whose(&match (policy, new.max_attempts) {
+            ("feedback", Some(attempts)) => format!("retry × {attempts}"),
+            _ => format!("retry by {policy}"),
+        });
+    }
+
+    fn settings(&mut self, owner: &[&str], old: &Settings, new: &Settings) {
+        for key in
+            BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter(|key| old.get(*key) != new.get(*key))
+        {
+            let shown = new.get(key).map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+            let words = match shown {
+                None => format!("default {key}"),
+                Some(text) if text.is_empty() => format!("empty {key}"),
+                Some(text) if text.chars().count() > LONGEST_VALUE || text.contains('\n') => format!("another {key}"),
+                Some(text) => format!("{key} {text}"),
+            };
+            self.detail((owner, key, new.get(key)), words);
+        }
+    }
+}
+
+/// A plugin counts by its file's name, so that a project may move.
+fn file_name(uses: &str) -> &str {
+    uses.rsplit('/').next().unwrap_or(uses).trim_end_matches(".wasm")
+}
+
+/// The node of `spec` that has this one's id and plugin.
+fn twin<'a>(spec: &'a Spec, node: &NodeSpec) -> Option<&'a NodeSpec> {
+    spec.nodes.iter().find(|other| other.id == node.id && file_name(&other.uses) == file_name(&node.uses))
+}
+
+/// The settings, and each placeholder that is left at its first value.
+fn values(with: &Settings, tune: &BTreeMap<String, Vec<Value>>) -> Settings {
+    let written = json!(with).to_string();
+    let placeholders = tune.iter().filter(|(key, _)| written.contains(&format!("{{{key}}}")));
+    placeholders.filter_map(|(key, values)| Some((key.clone(), values.first()?.clone()))).chain(with.clone()).collect()
+}
+
+type Edge = (String, String);
+
+fn edges(spec: &Spec) -> Vec<Edge> {
+    let named =
+        |graph: Graph| graph.edges().iter().map(|&(from, to)| (graph.id(from).into(), graph.id(to).into())).collect();
+    Graph::new(spec).map(named).unwrap_or_default()
+}
+
+/// Which `kept` node feeds which, directly or through others that are not kept. To add or drop a node changes none.
+fn links(edges: &[Edge], kept: impl Fn(&str) -> bool) -> BTreeSet<Edge> {
+    let (mut links, mut seen) = (BTreeSet::new(), BTreeSet::new());
+    let mut open = Vec::from_iter(edges.iter().filter(|(from, _)| kept(from)).map(|(from, to)| (from, to)));
+    while let Some((from, to)) = open.pop() {
+        if kept(to) {
+            links.insert((from.clone(), to.clone()));
+        } else if seen.insert((from, to)) {
+            open.extend(edges.iter().filter(|(middle, _)| middle == to).map(|(_, next)| (from, next)));
+        }
+    }
+    links
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BASELINE: &str = "nodes = [{ id = 'context', uses = 'context' }, { id = 'agent', uses = 'agent', \
+                            with.system = '{tone}', tune = { tone = ['Be kind.', ''], max_steps = [8, 1] } }]";
+
+    /// `BASELINE` with these replacements and this ending, against `BASELINE`.
+    fn edits(replacements: &[(&str, &str)], ending: &str) -> Edits {
+        let edited = replacements.iter().fold(BASELINE.to_owned(), |text, (old, new)| text.replace(old, new));
+        Edits::between(&toml::from_str(BASELINE).unwrap(), &toml::from_str(&format!("{edited}\n{ending}")).unwrap())
+    }
+
+    #[test]
+    fn a_spec_is_named_by_its_edits() {
+        let mask = ("with.system", "middleware = [{ uses = 'mask', with.keep = 5 }], with.system");
+        let check = ("} }]", "} }, { id = 'check', uses = 'check' }]");
+        assert_eq!(edits(&[mask, check], "[retry]\nmax_attempts = 3").name(), "mask, keep 5 + retry × 3");
+        let cascade = "[retry]\nmax_attempts = 2\nworkspace = 'reset'\nwith.model = 'large'";
+        assert_eq!(edits(&[check], cascade).name(), "retry × 2, fresh workspace, model large");
+        let alone = ("{ id = 'context', uses = 'context' }, ", "");
+        let tuned = ("with.system", "with.max_steps = 8, with.tone = '', with.system");
+        assert_eq!(edits(&[alone, check, tuned], "").name(), "no context + max_steps 8, empty tone + check");
+        assert_eq!(edits(&[], "edges = ['agent -> context']").name(), "agent → context + no context → agent");
+    }
+
+    #[test]
+    fn specs_that_make_the_same_edit_share_its_hash() {
+        let masked = edits(&[("with.system", "middleware = [{ uses = 'mask' }], with.system")], "").hashes;
+        let more = "middleware = [{ uses = 'clip' }, { uses = 'mask', with.keep = 5 }], with.system";
+        let tuned = edits(&[("with.system", more)], "").hashes;
+        assert!(tuned.len() == 3 && matches!(masked[..], [only] if tuned.contains(&only)));
+        assert!(edits(&[("with.system", "with.tone = 'Be kind.', with.system")], "").hashes.is_empty());
+    }
+}
