@@ -12,7 +12,6 @@ for (rows in split(data.table::fread(arguments[1]), by = "seed")) {
 
   # The baseline's config has no cascade, as it would only start itself over.
   place <- function(it) c(as.integer(it$config), as.integer(it$cap), it$cascade == "1" && it$config != "0") + 1
-  ran <- list(specs = c(), blocks = c())
   run <- function(experiment, scenario) {
     at <- place(experiment$configuration)
     block <- as.integer(experiment$instance)
@@ -22,13 +21,18 @@ for (rows in split(data.table::fread(arguments[1]), by = "seed")) {
   }
 
   values <- function(count) as.character(seq_len(count) - 1)
-  elites <- irace(list(
-    parameters = parametersNew(
-      param_cat("config", values(sizes[1])), param_ord("cap", values(sizes[2])), param_cat("cascade", values(2))
-    ),
-    instances = values(sizes[4]), deterministic = TRUE, targetRunner = run,
-    maxExperiments = as.integer(arguments[2]), seed = rows$seed[1], logFile = "", quiet = TRUE
-  ))
+  search <- function(postselection) {
+    ran <<- list(specs = c(), blocks = c())
+    irace(list(
+      parameters = parametersNew(
+        param_cat("config", values(sizes[1])), param_ord("cap", values(sizes[2])), param_cat("cascade", values(2))
+      ),
+      instances = values(sizes[4]), deterministic = TRUE, targetRunner = run, postselection = postselection,
+      maxExperiments = as.integer(arguments[2]), seed = rows$seed[1], logFile = "", quiet = TRUE
+    ))
+  }
+  # In irace 4.4.1, the last race among the elites now and then stops with an error. The search then ends before it.
+  elites <- tryCatch(search(TRUE), error = function(cause) search(FALSE))
   ran$elites <- sapply(seq_len(nrow(elites)), function(row) specs[rbind(place(elites[row, ]))])
   cat("{", paste0('"', names(ran), '": [', sapply(ran, toString), "]", collapse = ", "), "}\n")
 }

@@ -94,7 +94,7 @@ def slow_model(harnest: Path, speed: Path) -> dict[str, float]:
 def large_study(harnest: Path, speed: Path, specs: int) -> dict[str, float]:
     """`specs` on 100 search tasks. They differ in their prompts alone, so none leaves early and there is no gate."""
     files = [f"{number}.toml" for number in range(1, specs)]
-    with project(speed, 0, 200, f"[search]\nmoves = []\ncandidates = {files}\n") as folder:
+    with project(speed, 0, 200, f"[search]\nmoves = []\ncandidates = {files}\n[holdout]\nshare = 0.5\n") as folder:
         for file in files:
             write_spec(folder / file, file)
         optimize = [harnest, "optimize", "--out", "study", "--json"]

@@ -125,8 +125,7 @@
 //! const CONFIG: &str = r#"
 //!     harness = "harness.toml"
 //!     tasks = "tasks"
-//!     search = { objective = "quality", moves = ["tune"], per_trial = 1, generations = 1 }
-//!     holdout = { repeats = 1 }
+//!     search = { objective = "quality", moves = ["tune"], per_trial = 1, trials = 24 }
 //! "#;
 //! const SPEC: &str = r#"
 //!     [[nodes]]
@@ -165,12 +164,12 @@
 //!             _ => {}
 //!         }
 //!     }
-//!     // Two specs on 12 search tasks; then both, and the control, on the 12 that were held out.
-//!     assert_eq!((specs, trials, spent), (2, 2 * 12 + 3 * 12, Some(0)));
+//!     // The baseline on 8 search tasks, alone and then beside the other spec; last, both on the 16 held-out ones.
+//!     assert_eq!((specs, trials, spent), (2, 3 * 8 + 2 * 16, Some(0)));
 //!     assert_eq!(looks, [Verdict::Accepted]);
 //!
 //!     let winner = report.outcome.candidate(&report.outcome.best).unwrap();
-//!     assert_eq!(winner.by_move.as_deref(), Some("tune"));
+//!     assert_eq!(winner.name, "command touch done");
 //!     assert!(report.dir.join("best.toml").is_file());
 //!     Ok(())
 //! }

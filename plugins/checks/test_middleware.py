@@ -47,7 +47,9 @@ def test_it_wins_a_study_replays_and_is_served(tmp_path: Path, python_component:
     with strict(model) as provider:
         project = "harness = 'harness.toml'\ntasks = 'tasks'\n"
         models = f"[models.default]\nname = 'scripted'\nbase_url = '{provider.url}'\n"
-        (tmp_path / "harnest.toml").write_text(project + models + manual("toml")[0] + "generations = 1\n")
+        # So wide a margin lets 11 held-out tasks confirm a saving.
+        search = "generations = 1\ntrials = 60\n[holdout]\nmargin = 0.5\n"
+        (tmp_path / "harnest.toml").write_text(project + models + manual("toml")[0] + search)
         outcome = harnest(tmp_path, "optimize", "--out", "study")
         assert (outcome["verdict"], outcome["notes"]) == ("accepted", [])
         best = next(candidate for candidate in outcome["candidates"] if candidate["id"] == outcome["best"])

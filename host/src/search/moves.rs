@@ -8,10 +8,10 @@ use super::pricing::Pricer;
 use super::split::SearchTasks;
 use super::{evidence, facts, graded, panel};
 use crate::flow::{Caps, Context, Scope, Step};
-use crate::plugin::{Configured, Plugin, Proposal, Registry};
+use crate::plugin::{Configured, Need, Plugin, Proposal, Registry};
 use crate::spec::Spec;
 use crate::study::Config;
-use crate::trial::ReadySpec;
+use crate::trial::{CHECK, ReadySpec};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::{clip, seed_of};
 use harnest_gateway::Models;
@@ -91,7 +91,9 @@ impl<'a> Proposer<'a> {
         Self { search, admission, pricer: Pricer::default(), states, seen: BTreeSet::new(), notes: Vec::new() }
     }
 
-    /// Asks each move for edits of `parent` that serve `objective`. Only a parent that `leads` has edits called for.
+    /// Asks each move for edits of `parent` that serve `objective`.
+    ///
+    /// Only a parent that `leads` has edits called for, and is worth the calls of a move that needs a model.
     pub async fn propose(
         &mut self,
         parent: &Arc<ReadySpec>,
@@ -100,17 +102,17 @@ impl<'a> Proposer<'a> {
         leads: bool,
     ) -> Result<Proposals> {
         let (search, mut queues) = (self.search, VecDeque::new());
-        let leads = leads && search.config.search.evidence;
-        let (evidence, causes) = self.tell(parent, tasks, (objective, generation), leads).await?;
+        let follows_evidence = leads && search.config.search.evidence;
+        let (evidence, causes) = self.tell(parent, tasks, (objective, generation), follows_evidence).await?;
         let causes = Arc::new(causes);
-        for (index, mover) in search.moves.iter().enumerate() {
+        for (index, mover) in search.moves.iter().enumerate().filter(|(_, it)| leads || !it.plugin.needs(Need::Model)) {
             let edit =
                 |(spec, reason)| Edit { cures: cures(&mover.plugin, &spec, parent, search.registry), spec, reason };
             let edits = self.ask(index, parent, &evidence, generation).await?.into_iter().map(edit).collect();
             let by_move = mover.plugin.description.name.clone();
             queues.push_back(Queue { parent: parent.clone(), causes: causes.clone(), by_move, edits });
         }
-        let places = if leads { search.config.search.width.div_ceil(CALLED_FOR_SHARE) } else { 0 };
+        let places = if follows_evidence { search.config.search.width.div_ceil(CALLED_FOR_SHARE) } else { 0 };
         let called_for = self.called_for(&mut queues, (*causes).clone(), places).await?;
         let mut others = Vec::new();
         while called_for.len() + others.len() < PROPOSALS.max(search.config.search.width)
@@ -204,10 +206,11 @@ impl<'a> Proposer<'a> {
         })
     }
 
-    /// None for a spec that is not valid, gives a task away, is known already, or aims at cost and cannot save.
+    /// None for a spec that is not valid, gives a task away, is known already, ends in an idle check, or
+    /// aims at cost and cannot save.
     async fn admit(&mut self, Edit { spec, reason, cures }: Edit, queue: &Queue) -> Result<Option<Challenger>> {
         let harness = match self.admission.check(spec, &queue.parent.spec).await {
-            Ok(harness) if self.seen.contains(&harness.id) => return Ok(None),
+            Ok(harness) if self.seen.contains(&harness.id) || self.ends_in_idle_check(&harness) => return Ok(None),
             #[cfg(feature = "bench")]
             Ok(harness) if self.search.study.simulation.as_ref().is_some_and(|it| !it.allows(&harness)) => {
                 return Ok(None);
@@ -233,6 +236,13 @@ impl<'a> Proposer<'a> {
             reason: clip(&reason, 500),
             evidence: (!evidence.is_empty()).then(|| evidence.join(" ")),
         }))
+    }
+
+    /// With no retry to act on it, a new check at the end changes no reward. It could win only by luck, as clutter.
+    fn ends_in_idle_check(&self, harness: &ReadySpec) -> bool {
+        let last = harness.last_node();
+        let is_new = self.search.baseline.spec.nodes.iter().all(|node| node.id != last.id);
+        is_new && last.uses == CHECK && !last.with.contains_key("command") && harness.spec.retry.is_none()
     }
 
     fn note(&mut self, note: String) {

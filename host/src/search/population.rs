@@ -107,7 +107,7 @@ impl<'a> Population<'a> {
         first..self.entries.len()
     }
 
-    /// Runs each of `entries` in each of the `turns`.
+    /// Runs each of `entries`, of which the baseline is the first, in each of the `turns`.
     pub async fn measure(&mut self, label: &str, entries: &[usize], turns: Range<usize>) -> Result<()> {
         entries.iter().for_each(|&entry| self.introduce(entry));
         let all = self.task_count();
@@ -123,6 +123,13 @@ impl<'a> Population<'a> {
             let trials = self.search.study.run(label, planned().map(request).collect()).await?;
             pause_if_many_are_missing(&trials)?;
             for ((entry, turn), Trial { reward, cost, work, status, .. }) in planned().zip(trials) {
+                // The verifier works on this task, so the challenger broke it; left out, that would raise its mean.
+                let is_gradable = self.entries[BASELINE].observations.get(&turn).is_some_and(|it| it.reward.is_some());
+                let (reward, status) = if status == Status::Ungraded && is_gradable {
+                    (Some(0.0), Status::Broken)
+                } else {
+                    (reward, status)
+                };
                 let seen = Observation { reward, status, cost, work: seed_of(&work) };
                 self.measured(&seen).into_iter().for_each(|measured| self.guide.learn(entry, turn % all, measured));
                 self.entries[entry].observations.insert(turn, seen);

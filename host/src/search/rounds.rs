@@ -88,7 +88,7 @@ impl Rounds<'_> {
         }
 
         let names = BTreeSet::from_iter(leaders.iter().map(|(_, entry)| self.population.entries[*entry].name.as_str()));
-        let label = format!("round {number}, {} specs; leading: {}", specs.len(), Vec::from_iter(names).join(" / "));
+        let label = format!("round {number}, led by {}", Vec::from_iter(names).join(" and by "));
         self.population.measure(&label, &specs, self.turn..self.turn + tasks).await?;
         (self.turn, self.spent) = (self.turn + tasks, self.spent + tasks * specs.len());
         Ok(true)
@@ -107,7 +107,7 @@ impl Rounds<'_> {
                     && !self.expanded.contains(entry)
                     && !population.never_fired(*entry)
             };
-            let Some(parent) = ranking.iter().copied().find(is_open) else { continue };
+            let Some(parent) = [leader].iter().chain(ranking).copied().find(is_open) else { continue };
             self.expanded.insert(parent);
             let (harness, generation) = (population.harness(parent).clone(), population.entries[parent].generation + 1);
             let asked = (objective, generation);

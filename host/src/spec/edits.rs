@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// In characters. A longer value is only said to differ, and a longer name is cut.
 const LONGEST_VALUE: usize = 24;
-const LONGEST_NAME: usize = 100;
+const LONGEST_NAME: usize = 80;
 
 #[derive(Default)]
 pub struct Edits {
@@ -23,24 +23,31 @@ impl Edits {
     pub fn between(baseline: &Spec, spec: &Spec) -> Self {
         let mut edits = Self::default();
         let (old_edges, new_edges) = (edges(baseline), edges(spec));
+        let is_new = |id: &str| baseline.nodes.iter().all(|node| node.id != id);
         for node in baseline.nodes.iter().filter(|node| twin(spec, node).is_none()) {
             edits.part(("no node", &node.id), format!("no {}", node.id));
         }
         for node in &spec.nodes {
             let old = twin(baseline, node);
-            // A new branch is a copy of a node, and is told by how it differs from that.
-            let like =
-                old.or_else(|| baseline.nodes.iter().find(|other| file_name(&other.uses) == file_name(&node.uses)));
-            let has_namesake = spec.nodes.iter().any(|other| other.uses == node.uses && other.id != node.id);
+            // A new branch is a copy of some nodes, such as `agent-2` of `agent`, and is told by how it differs from them.
+            let is_original = |other: &&NodeSpec| {
+                other.uses == node.uses && node.id.rsplit_once('-').is_some_and(|(stem, _)| stem == other.id)
+            };
+            let original = spec.nodes.iter().find(is_original).filter(|_| old.is_none());
             let around = Vec::from_iter(new_edges.iter().filter(|(from, to)| [from, to].contains(&&node.id)));
+            let follows_a_new_node = around.iter().any(|(from, _)| *from != node.id && is_new(from));
+            // The check that a new retry or branch needs goes without saying, as does the rest of a copied branch.
+            let serves_another = spec.retry.is_some() || around.iter().any(|(from, to)| *from == node.id && is_new(to));
+            let is_implied = (node.uses == "check" && serves_another) || (original.is_some() && follows_a_new_node);
             match old {
-                // The check that a new retry needs goes without saying.
-                None if node.uses == "check" && baseline.retry.is_none() && spec.retry.is_some() => {
-                    edits.part(("node", &node.id, "check", around), String::new());
+                None => {
+                    let words = if is_implied { String::new() } else { node.id.clone() };
+                    edits.part(("node", &node.id, file_name(&node.uses), &around), words);
                 }
-                None => edits.part(("node", &node.id, file_name(&node.uses), around), node.id.clone()),
                 Some(_) => edits.parts.push(Vec::new()),
             }
+            let (like, has_namesake) =
+                (old.or(original), spec.nodes.iter().filter(|it| it.uses == node.uses).count() > 1);
             edits.node(like, node, has_namesake && old.is_some());
             edits.middleware(like.map_or(&[], |like| &like.middleware), node, has_namesake);
         }
@@ -83,11 +90,11 @@ impl Edits {
     fn node(&mut self, old: Option<&NodeSpec>, new: &NodeSpec, says_whose: bool) {
         let before = old.map(|old| values(&old.with, &old.tune)).unwrap_or_default();
         self.settings(&[&new.id], &before, &values(&new.with, &new.tune));
-        if new.cache != old.is_some_and(|old| old.cache) {
-            self.detail((&new.id, "[cache]"), format!("{}cached {}", if new.cache { "" } else { "un" }, new.id));
-        }
         if says_whose {
             self.say_whose(&new.id);
+        }
+        if new.cache != old.is_some_and(|old| old.cache) {
+            self.part((&new.id, "[cache]"), format!("{}cached {}", if new.cache { "" } else { "un" }, new.id));
         }
     }
 
@@ -211,6 +218,10 @@ mod tests {
         let alone = ("{ id = 'context', uses = 'context' }, ", "");
         let tuned = ("with.system", "with.max_steps = 8, with.tone = '', with.system");
         assert_eq!(edits(&[alone, check, tuned], "").name(), "no context + max_steps 8, empty tone + check");
+        let copy = "} }, { id = 'agent-2', uses = 'agent', with = { system = '{tone}', tone = 'Be kind.', temperature = 0.7 } }, \
+                    { id = 'select', uses = 'select' }]";
+        let branches = "edges = ['context -> agent -> select', 'context -> agent-2 -> select']";
+        assert_eq!(edits(&[("} }]", copy)], branches).name(), "agent-2, temperature 0.7 + select");
         assert_eq!(edits(&[], "edges = ['agent -> context']").name(), "agent → context + no context → agent");
     }
 

@@ -72,7 +72,7 @@ fn an_agent_that_calls_without_end_is_stopped_at_the_trials_budget_and_an_outage
 fn init_writes_a_project_around_an_agent_and_the_users_tasks() {
     let project = Project::new();
     project.tasks(0..14).text("init mini --agent mini-swe-agent --tasks tasks");
-    assert_eq!(project.json("optimize mini --dry-run")["search_tasks"], 7);
+    assert_eq!(project.json("optimize mini --dry-run")["search_tasks"], 5);
     project.text("init plain --tasks tasks");
     assert!(project.text("graph plain/harness.toml").contains("agent"));
     assert!(project.text("init own --agent Custom --tasks tasks").contains("fill in the agent's `command`"));

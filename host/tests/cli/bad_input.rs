@@ -51,6 +51,9 @@ fn a_bad_config_is_named_with_its_fix() {
         ("usd_per_million = { input = 1.0, output = 2.0 }", "add `usd = ...` under [budget]"),
         (&second, "tokens of different models are not comparable"),
         ("[holdout]\nshare = 50", "holdout.share must lie between 0 and 1"),
+        ("[holdout]\nmax_loss = 3", "holdout.max_loss must be from 0 to 1"),
+        ("[search]\nstrategy = 'guided'", "remove `strategy`"),
+        ("[search]\ntasks = 'tasks'\n[holdout]\nshare = 0.5", "all of `tasks` are held out"),
         ("[holdout]\nshare = 0.2", "too few tasks to split"),
     ];
     for (config, cause) in cases {

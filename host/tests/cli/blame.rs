@@ -46,7 +46,8 @@ fn in_a_search_a_challenger_gains_nothing_from_trials_that_cannot_be_graded() {
     }
     project.shell("echo 85 > reward.txt").sh("mv harness.toml other.toml");
     project.shell("echo 0.5 > reward.txt");
-    project.config(&model, "[search]\ngenerations = 0\nobjective = 'quality'\ncandidates = ['other.toml']");
+    project
+        .config(&model, "[search]\ngenerations = 0\ntrials = 12\nobjective = 'quality'\ncandidates = ['other.toml']");
     let result = project.json("optimize");
     let other = result["candidates"].as_array().unwrap().iter().find(|it| it["id"] != result["baseline"]).unwrap();
     assert_eq!([&other["quality"], &other["trials"]["missing"]], [&json!(0.0), &json!(0)], "{result}");

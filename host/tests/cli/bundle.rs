@@ -50,7 +50,7 @@ fn a_prompt_may_hold_another_time_of_day_in_a_replay_and_nothing_else_that_varie
         serde_json::from_slice::<serde_json::Value>(&project.output("replay bundle --json").stdout).unwrap()
     };
     let timed = replay("%F %T.%N");
-    assert_eq!(json!([timed["same"], timed["retimed_calls"]]), json!([true, 6]));
+    assert_eq!(json!([timed["same"], timed["retimed_calls"]]), json!([true, 4]));
     assert!(replay("%F %T and %N")["difference"].as_str().unwrap().contains("was not recorded"));
 }
 
@@ -59,7 +59,7 @@ fn a_live_replay_repeats_only_the_gate_and_a_timed_study_replays_too() {
     let model = Model::new(|prompt, _| after_feedback(prompt));
     let project = exported(&model, "cost = 'seconds'");
     assert_eq!(project.json("replay bundle")["same"], true);
-    assert_eq!(project.json("replay bundle --live")["model_calls"]["live"], 6 * 2 * 3);
+    assert_eq!(project.json("replay bundle --live")["model_calls"]["live"], 8 * 3);
     let useless = Model::new(|_, _| "No.".into());
     project.fails(&format!("replay bundle --live --base-url {}", useless.url()), 1, &["the verdict is"]);
     project.fails("export study --out bundle", 2, &["overwrites nothing"]);

@@ -16,9 +16,9 @@ fn compare_tables(a: &str, b: &str, options: &[&str]) -> Output {
     compare(folder.path(), &[&["a.csv", "b.csv"], options].concat())
 }
 
-/// Twenty tasks, each with the same `cells` after its name.
+/// Forty tasks, each with the same `cells` after its name.
 fn table(columns: &str, cells: &str) -> String {
-    (0..20).fold(format!("task,{columns}\n"), |table, task| table + &format!("t{task},{cells}\n"))
+    (0..40).fold(format!("task,{columns}\n"), |table, task| table + &format!("t{task},{cells}\n"))
 }
 
 #[track_caller]
@@ -43,7 +43,7 @@ fn a_cheaper_candidate_is_accepted_with_its_figures() {
     let (a, b) = (table("reward,tokens", "0.5,200"), table("reward,tokens", "0.5,100"));
     let result = parsed(compare_tables(&a, &b, &["--json"]));
     assert_eq!(result["verdict"], "accepted");
-    assert_eq!(result["tasks"], 20);
+    assert_eq!(result["tasks"], 40);
     assert_eq!(result["p_value"], 0.0001);
     assert_eq!(result["baseline"], json!({"quality": 0.5, "cost": 200.0, "phi": 0.0025}));
     assert_eq!(result["candidate"], json!({"quality": 0.5, "cost": 100.0, "phi": 0.005}));
@@ -55,25 +55,31 @@ fn a_cheaper_candidate_is_accepted_with_its_figures() {
 
 #[test]
 fn the_objective_and_the_margin_decide_and_every_verdict_exits_zero() {
-    let (a, b) = (table("reward,usd", "0.9,2"), table("reward,usd", "0.75,1"));
+    let (a, b) = (table("reward,usd", "0.9,2"), table("reward,usd", "0.78,1"));
     let verdict =
         |options: &[&str]| parsed(compare_tables(&a, &b, &[options, &["--json"]].concat()))["verdict"].clone();
     assert_eq!(verdict(&[]), "rejected");
-    assert_eq!(verdict(&["--margin", "0.2"]), "accepted");
-    assert_eq!(verdict(&["--margin", "0.2", "--objective", "quality"]), "rejected");
+    assert_eq!(verdict(&["--margin", "0.3"]), "rejected");
+    assert_eq!(verdict(&["--max-loss", "0.2"]), "rejected");
+    assert_eq!(verdict(&["--margin", "0.3", "--max-loss", "0.2"]), "accepted");
+    assert_eq!(verdict(&["--margin", "0.3", "--max-loss", "0.2", "--objective", "quality"]), "rejected");
     assert_eq!(parsed(compare_tables(&a, &a, &["--json"]))["verdict"], "inconclusive");
     assert_eq!(parsed(compare_tables(&a, &table("reward,usd", "1,"), &["--json"]))["verdict"], "invalid");
     assert_refused(compare_tables(&a, &b, &["--margin", "10"]), "from 0 to 1");
+    assert_refused(compare_tables(&a, &b, &["--max-loss", "3"]), "--max-loss is 3");
 }
 
 #[test]
-fn the_unit_is_tokens_or_the_only_shared_one_or_must_be_chosen() {
+fn the_unit_is_dollars_or_tokens_or_the_only_shared_one_or_must_be_chosen() {
     let all = table("reward,tokens,usd,seconds", "1,1,2,3");
     let unit = |other: &str, options: &[&str]| parsed(compare_tables(&all, other, options))["unit"].clone();
-    assert_eq!(unit(&all, &["--json"]), "tokens");
-    assert_eq!(unit(&all, &["--json", "--cost", "usd"]), "usd");
+    assert_eq!(unit(&all, &["--json"]), "usd");
+    assert_eq!(unit(&all, &["--json", "--cost", "tokens"]), "tokens");
+    for unpriced in ["1,1,0,3", "1,1,,3"] {
+        assert_eq!(unit(&table("reward,tokens,usd,seconds", unpriced), &["--json"]), "tokens");
+    }
     assert_eq!(unit(&table("reward,usd,seconds", "1,,3"), &["--json"]), "seconds");
-    assert_refused(compare_tables(&all, &table("reward,usd,seconds", "1,2,3"), &[]), "choose one with --cost");
+    assert_refused(compare_tables(&all, &table("reward,usd,seconds", "1,0,3"), &[]), "choose one with --cost");
     assert_refused(compare_tables(&all, &table("reward,cost", "1,2"), &[]), "b.csv has none");
     assert_refused(compare_tables(&all, &table("reward,usd", "1,2"), &["--cost", "seconds"]), "b.csv: has no costs");
 }
@@ -83,7 +89,7 @@ fn missing_trials_and_tasks_of_one_side_are_reported() {
     let a = table("reward,tokens", "0.5,200") + "extra,1,200\n";
     let b = table("reward,tokens", "1,100") + "t0,1,\n";
     let result = parsed(compare_tables(&a, &b, &["--json"]));
-    assert_eq!(result["tasks"], 20);
+    assert_eq!(result["tasks"], 40);
     assert_eq!(result["missing"]["baseline"], json!({"trials": 0, "tasks": []}));
     assert_eq!(result["missing"]["candidate"], json!({"trials": 1, "tasks": ["extra"]}));
     let text = printed(compare_tables(&a, &b, &[]));
@@ -116,7 +122,7 @@ fn a_folder_of_run_compares_with_a_spreadsheets_file() {
 
 #[test]
 #[ignore = "reads Terminal-Bench leaderboard results from the folder named by HARNEST_LEADERBOARD"]
-fn five_of_twelve_pairs_of_leaderboard_runs_are_accepted() {
+fn four_of_twelve_pairs_of_leaderboard_runs_are_accepted() {
     let folder = std::env::var_os("HARNEST_LEADERBOARD").expect("HARNEST_LEADERBOARD names the folder");
     let harnesses = ["openhands-sonnet", "goose-sonnet", "droid-sonnet", "droid-opus"];
     let mut accepted = Vec::new();
@@ -133,7 +139,6 @@ fn five_of_twelve_pairs_of_leaderboard_runs_are_accepted() {
         ("openhands-sonnet", "droid-opus"),
         ("goose-sonnet", "droid-sonnet"),
         ("goose-sonnet", "droid-opus"),
-        ("droid-sonnet", "droid-opus"),
     ];
     assert_eq!(accepted, expected);
 }

@@ -21,7 +21,8 @@ fn after_kills_at_random_moments_a_study_ends_as_an_unbroken_one_and_pays_again_
     const JOBS: usize = 2;
     let kills: usize = std::env::var("HARNEST_KILLS").map_or(8, |count| count.parse().unwrap());
     let model = Model::new(|prompt, seed| if seed % 3 == 0 { right_answer(prompt) } else { after_feedback(prompt) });
-    let project = project(&model, 12 + kills, "[search]\nmoves = ['add-retry', 'tune']\ngenerations = 2\nwidth = 2");
+    let project =
+        project(&model, 12 + kills, "[search]\nmoves = ['add-retry', 'tune']\ngenerations = 2\nwidth = 2\ntrials = 60");
     let unbroken = project.json("optimize --out unbroken");
     let calls = model.prompts().len();
 

@@ -10,11 +10,11 @@ fn by_move<'a>(result: &'a Value, name: &str) -> Vec<&'a Value> {
 }
 
 #[test]
-fn the_edit_that_the_failures_call_for_races_first_and_the_report_says_why() {
+fn the_edit_that_the_failures_call_for_is_tried_first_and_the_report_says_why() {
     let model = Model::new(|prompt, _| {
         if prompt.contains("== real.csv") { right_answer(prompt) } else { "```bash\ncat guess.csv\n```".into() }
     });
-    let search = "[search]\nmoves = ['tune', 'add-branch', 'add-node']\ngenerations = 1\nwidth = 1\n";
+    let search = "[search]\nmoves = ['tune', 'add-branch', 'add-node']\ngenerations = 1\nwidth = 1\ntrials = 12\n";
     let project = project(&model, 12, search);
     for n in 0..12 {
         project.write(&format!("tasks/task-{n}/environment/real.csv"), "");
@@ -22,7 +22,7 @@ fn the_edit_that_the_failures_call_for_races_first_and_the_report_says_why() {
     let result = project.json("optimize --out study");
     assert_eq!((&result["verdict"], &result["candidates"][0]["move"]), (&json!("accepted"), &json!("add-node")));
     assert!(
-        project.read("study/report.md").contains("In 6 of 6 search trials a command named something that is not there")
+        project.read("study/report.md").contains("In 4 of 4 search trials a command named something that is not there")
     );
     assert_eq!(
         by_move(&project.config(&model, &format!("{search}evidence = false")).json("optimize"), "tune").len(),
@@ -98,12 +98,12 @@ fn a_cascade_wins_where_the_cheap_model_solves_most_tasks() {
     let strong = Model::new(|prompt, _| right_answer(prompt));
     let price = |usd: f64| format!("usd_per_million = {{ input = {usd}, output = {usd} }}");
     let config = format!(
-        "{}\n[models.cheap]\nname = 'small'\nbase_url = '{}'\n{}\n[budget]\nusd = 5\n[search]\nmoves = ['add-cascade']\ngenerations = 1",
+        "{}\n[models.cheap]\nname = 'small'\nbase_url = '{}'\n{}\n[budget]\nusd = 5\n[search]\nmoves = ['add-cascade']\ngenerations = 1\ntrials = 32",
         price(50.0),
         cheap.url(),
         price(0.1)
     );
-    let project = project(&strong, 16, &config);
+    let project = project(&strong, 45, &config);
     project
         .write("harness.toml", ASK_THEN_SHELL.replace("uses = 'ask'", "uses = 'ask', with.prompt = '{instruction}'"));
     let result = project.json("optimize");

@@ -105,7 +105,7 @@ fn with_a_fifth_of_all_requests_failing_a_study_is_that_of_a_clean_run() {
     let flaky = Server::new(move |prompt, draw| {
         drawn.get(draw as usize % 25).cloned().unwrap_or_else(|| Act::Say(after_feedback(prompt)))
     });
-    let study = |server: &Server, more: &str| server.project(24, &format!("{more}\n{RETRY_ONLY}")).json("optimize");
+    let study = |server: &Server, more: &str| server.project(60, &format!("{more}\n{RETRY_ONLY}")).json("optimize");
     let clean = study(&Server::new(|prompt, _| Act::Say(after_feedback(prompt))), "");
     let troubled = study(&flaky, "timeout_sec = 1");
     assert_eq!(clean["verdict"], "accepted");

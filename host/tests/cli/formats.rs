@@ -62,7 +62,7 @@ fn an_unfinished_study_of_format_1_goes_on_with_its_own_built_ins_and_pays_for_n
     let resumed = project.json(&format!("optimize unfinished --base-url {}", model.url()));
     assert_eq!((&resumed["study"], &resumed["verdict"]), (&json!(study), &json!("accepted")));
     // It had paid for 20 of these.
-    assert_eq!((&resumed["calls"]["paid"], model.count()), (&json!(36), 16));
+    assert_eq!((&resumed["calls"]["paid"], model.count()), (&json!(24), 4));
     assert!(
         model
             .prompts()
@@ -72,6 +72,28 @@ fn an_unfinished_study_of_format_1_goes_on_with_its_own_built_ins_and_pays_for_n
     assert_eq!(project.json(&format!("show {study}/study-format-1.db gate-1"))["trials"].as_array().unwrap().len(), 7);
     project.text(&format!("export {study} --out bundle"));
     assert_eq!(project.json("replay bundle")["same"], true);
+}
+
+#[test]
+fn a_finished_study_of_an_earlier_gate_keeps_its_verdict_its_unit_and_its_control() {
+    let (project, model) = (unpacked("formats-1-control"), Model::new(|prompt, _| after_feedback(prompt)));
+    let again = project.json(&format!("optimize project --base-url {}", model.url()));
+    assert_eq!(
+        json!([again["verdict"], again["unit"], again["gate"]["passes"], model.count()]),
+        json!(["accepted", "tokens", null, 0])
+    );
+    assert_eq!(again["picks"]["quality"]["gate"], again["gate"]);
+    assert_eq!(again["candidates"][0]["name"], "retry × 3, fresh workspace");
+    assert!(
+        project.read(&format!("{}/report.html", again["study"].as_str().unwrap())).contains("An earlier gate gave")
+    );
+
+    let replayed = project.json("replay bundle");
+    assert_eq!(json!([replayed["same"], replayed["gate_today"]["verdict"]]), json!([true, "accepted"]));
+    assert_eq!(replayed["trials"], project.read("bundle/trials.csv").lines().count() - 1);
+
+    let anew = project.json(&format!("optimize project --out anew --base-url {}", model.url()));
+    assert_eq!(json!([anew["split"], anew["unit"], anew["gate"]["query"]]), json!([again["split"], "usd", 2]));
 }
 
 #[test]
@@ -95,7 +117,7 @@ fn a_study_and_its_bundle_hold_their_components_and_a_verdict_of_another_method_
     project.sh(concat!("cmp bundle/built-ins/nodes.wasm ", env!("CARGO_MANIFEST_DIR"), "/builtins/nodes.wasm"));
     assert_eq!(project.json("replay bundle")["gate_today"], Value::Null);
 
-    project.sh("sed -i 's/\"method\": 1/\"method\": 0/' bundle/bundle.json");
+    project.sh("sed -i 's/\"method\": 2/\"method\": 1/' bundle/bundle.json");
     let replayed = project.json("replay bundle");
     assert_eq!(
         json!([replayed["same"], replayed["gate_today"]["p_value"]]),

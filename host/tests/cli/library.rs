@@ -266,7 +266,7 @@ fn a_study_is_the_commands_own_and_its_events_add_up_to_it() {
         |prompt, _| if prompt.contains("holds no word") { right_answer(prompt) } else { WRONG_ANSWER.into() },
     );
     let project = Project::new();
-    let search = "[search]\nmoves = ['add-retry']\ngenerations = 1\nwidth = 1";
+    let search = "[search]\nmoves = ['add-retry']\ngenerations = 1\nwidth = 1\ntrials = 16";
     project.tasks(0..16).write("harness.toml", ASK_THEN_SHELL).config(&model, search);
     let (send, heard) = mpsc::channel();
     let mut options = Options::default();

@@ -29,7 +29,6 @@ done
 "#;
 const MARKS: &str = r#"mark='"cache_control": {"type": "ephemeral"},'"#;
 const PRICED: &str = "usd_per_million = { input = 3, output = 15, cache_read = 0.3, cache_write = 3.75 }\n";
-const IN_USD: &str = "cost = 'usd'\n[budget]\nusd = 50\n";
 
 /// What the scripted model knows at one call.
 struct Seen {
@@ -111,12 +110,16 @@ fn reflection(prompt: &str) -> Value {
     json!({ "proposals": Vec::from_iter(prompt.contains("scribe: command not found").then_some(brief)) })
 }
 
-/// Three search tasks, five held-out ones, and one generation of the default moves. `variables` set up the agent,
+/// Three search tasks, and one round of `width` challengers from the default moves. The margin is wide enough for
+/// the seven held-out tasks to confirm a saving.
+///
+/// `variables` set up the agent,
 /// `model` adds to `[models.default]`, and `search` to `[search]`.
-fn project(provider: &Provider, variables: &str, (model, search): (&str, &str)) -> Project {
+fn project(provider: &Provider, variables: &str, (model, search): (&str, &str), width: usize) -> Project {
     let project = Project::new();
-    project.tasks(0..8).write("harness.toml", agent(&format!("{variables}{AGENT}"), ""));
-    let holdout = "[holdout]\nshare = 0.62\nrepeats = 1";
+    project.tasks(0..10).write("harness.toml", agent(&format!("{variables}{AGENT}"), ""));
+    let holdout = "[holdout]\nshare = 0.7\nrepeats = 1\nmargin = 0.5\n[budget]\nusd = 50";
+    let search = format!("width = {width}\ntrials = {}\n{search}", 3 * (2 + width));
     provider
         .configure(&project, &format!("provider = 'anthropic'\n{model}{holdout}\n[search]\ngenerations = 1\n{search}"));
     project
@@ -177,7 +180,7 @@ fn reading(seen: &Seen, results: usize) -> Option<String> {
 #[test]
 fn a_history_that_grows_is_masked_and_the_estimate_is_close_to_what_the_trials_cost() {
     let provider = scripted(|seen| reading(seen, 45).or_else(|| seen.solve().filter(|_| seen.step == 45)));
-    let project = project(&provider, &format!("steps=50 {MARKS}"), (PRICED, &format!("width = 2\n{IN_USD}")));
+    let project = project(&provider, &format!("steps=50 {MARKS}"), (PRICED, ""), 2);
     let study = Study::of(&project);
     study.accepts(json!({ "uses": "mask", "with": { "keep": 5, "reasoning": true } }), "long-history");
 
@@ -194,7 +197,7 @@ fn a_history_that_grows_is_masked_and_the_estimate_is_close_to_what_the_trials_c
 fn masking_is_not_accepted_where_the_model_needs_what_it_hides() {
     let answer = |seen: &Seen| seen.solve().filter(|_| seen.step == 15 && seen.text.contains("key-40"));
     let provider = scripted(move |seen| reading(seen, 15).or_else(|| answer(seen)));
-    let study = Study::of(&project(&provider, "steps=20", ("", "width = 2")));
+    let study = Study::of(&project(&provider, "steps=20", ("", ""), 2));
     let (baseline, masked) = (study.candidate("baseline"), study.with("mask")[0]);
     assert!(masked["cost"].as_f64() < baseline["cost"].as_f64());
     assert_eq!(json!([baseline["quality"], masked["quality"], masked["fate"]]), json!([1.0, 0.0, "ineligible"]));
@@ -202,11 +205,11 @@ fn masking_is_not_accepted_where_the_model_needs_what_it_hides() {
 }
 
 #[test]
-fn masking_is_never_raced_where_the_cache_makes_it_dearer_whether_or_not_the_config_has_prices() {
-    for (price, unit) in [(PRICED, IN_USD), ("", "")] {
+fn masking_is_never_tried_where_the_cache_makes_it_dearer_whether_or_not_the_config_has_prices() {
+    for price in [PRICED, ""] {
         let provider = scripted(|seen| reading(seen, 15).or_else(|| seen.solve().filter(|_| seen.step == 15)));
-        let search = format!("moves = ['add-middleware']\n{unit}");
-        let study = Study::of(&project(&provider, &format!("steps=16 {MARKS}"), (price, &search)));
+        let study =
+            Study::of(&project(&provider, &format!("steps=16 {MARKS}"), (price, "moves = ['add-middleware']"), 12));
         assert!(study.0["notes"].to_string().contains("Settings of `mask` that cannot save"), "{:#}", study.0);
         assert_eq!((study.candidates().count(), provider.requests().len()), (1, 3 * 16));
     }
@@ -218,13 +221,13 @@ fn a_missing_cache_mark_is_added_and_saves_what_was_estimated() {
         0..3 => Some(format!("echo look {}", seen.step)),
         step => seen.solve().filter(|_| step == 3),
     });
-    let project = project(&provider, "steps=9", (PRICED, IN_USD));
+    let project = project(&provider, "steps=9", (PRICED, ""), 6);
     let study = Study::of(&project);
     study.accepts(json!({ "uses": "prompt-cache" }), "uncached-input");
     let estimated = project.json("plugin try prompt-cache --study study")["bill_share"].as_f64().unwrap();
     println!("prompt-cache: estimated {estimated}, measured {}", study.share());
     assert!(study.share() < 0.5 && (estimated - study.share()).abs() < 0.03, "{estimated} and {}", study.share());
-    // The command memo cannot reach a wrapped agent, and took no place in the race.
+    // The command memo cannot reach a wrapped agent, and took no place in a round.
     assert!(study.candidates().all(|it| !it.to_string().contains("reuse-observation")));
 }
 
@@ -234,7 +237,7 @@ fn a_loop_is_broken() {
         false => Some("test -e ready.txt || echo not ready".into()),
         true => seen.solve().filter(|_| !seen.text.contains("> out.txt")),
     });
-    let study = Study::of(&project(&provider, &format!("steps=5 {MARKS}"), ("", "width = 6")));
+    let study = Study::of(&project(&provider, &format!("steps=5 {MARKS}"), ("", ""), 6));
     study.accepts(json!({ "uses": "unloop" }), "loops");
 }
 
@@ -245,7 +248,7 @@ fn an_early_done_is_questioned_and_the_study_replays_from_its_bundle() {
         0 => Some("echo word > out.txt".into()),
         _ => seen.solve().filter(|_| seen.text.contains("verify your work") && !seen.text.contains("test -s")),
     });
-    let project = project(&provider, &format!("steps=5 {MARKS}"), ("", ""));
+    let project = project(&provider, &format!("steps=5 {MARKS}"), ("", ""), 6);
     Study::of(&project).accepts(json!({ "uses": "confirm" }), "untested-finish");
 
     let calls = provider.requests().len();
@@ -263,7 +266,7 @@ fn reflect_briefs_a_wrapped_agent_from_its_failed_steps() {
         false => (seen.step == 0).then(|| "scribe out.txt".into()),
         true => seen.solve().filter(|_| seen.step == 0),
     });
-    let study = Study::of(&project(&provider, "steps=3", ("", "moves = ['reflect']")));
+    let study = Study::of(&project(&provider, "steps=3", ("", "moves = ['reflect']"), 2));
     study.accepts(json!({ "uses": "brief", "with": { "text": "There is no scribe. Use echo." } }), "missing-context");
 }
 
@@ -277,8 +280,7 @@ fn a_model_that_refuses_the_agent_or_cannot_have_its_calls_translated_costs_only
     let others =
         [("picky", "anthropic", 0.1), ("weak", "anthropic", 0.2), ("small", "anthropic", 1.0), ("chat", "openai", 0.1)];
     let models = PRICED.to_owned() + &others.map(|(name, kind, price)| other(name, kind, price)).concat();
-    let project =
-        project(&provider, r#"steps=3 mark='"top_k": 5,'"#, (&models, &format!("moves = ['swap-model']\n{IN_USD}")));
+    let project = project(&provider, r#"steps=3 mark='"top_k": 5,'"#, (&models, "moves = ['swap-model']"), 4);
     let study = Study::of(&project);
     let mut tried =
         Vec::from_iter(study.candidates().map(|it| json!([it["spec"]["nodes"][0]["with"]["model"], it["quality"]])));
@@ -293,7 +295,8 @@ fn a_model_that_refuses_the_agent_or_cannot_have_its_calls_translated_costs_only
 #[test]
 fn the_failed_steps_of_an_agent_without_tools_reach_reflect_too() {
     let provider = Provider::new(|request, _| Sent::says(&reflection(&request.body).to_string()));
-    let project = provider.project("[holdout]\nshare = 0.7\n[search]\ngenerations = 1\nmoves = ['reflect']");
+    let project =
+        provider.project("[holdout]\nshare = 0.7\n[search]\ngenerations = 1\ntrials = 12\nmoves = ['reflect']");
     let turns =
         [("user", "Go."), ("assistant", "```\nscribe\n```"), ("user", "Exit code 127. scribe: command not found")];
     let body = json!({ "messages": turns.map(|(role, content)| json!({ "role": role, "content": content })) });

@@ -323,6 +323,7 @@ fn a_study_among_misbehaving_plugins_of_every_kind_reaches_its_verdict() {
         generations = 1
         parents = 1
         width = 1
+        trials = 30
         [search.with]
         mover-1.does = 'cycle'
         mover-2.does = 'blanks 1000000'

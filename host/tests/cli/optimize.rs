@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub const RETRY_ONLY: &str = "[search]\nmoves = ['add-retry']\ngenerations = 1\nwidth = 1\n";
+/// One round, with one challenger.
+pub const RETRY_ONLY: &str = "[search]\nmoves = ['add-retry']\ngenerations = 1\nwidth = 1\ntrials = 16\n";
 
 /// Answers right only once it has heard the check's complaint.
 pub fn after_feedback(prompt: &str) -> String {
@@ -34,9 +35,9 @@ pub fn findings(result: &Value) -> Value {
 #[test]
 fn the_search_finds_a_retry_where_only_feedback_helps_and_the_gate_accepts_it() {
     let model = Model::new(|prompt, _| after_feedback(prompt));
-    let project = project(&model, 16, "[search]\ngenerations = 1\nwidth = 6");
+    let project = project(&model, 16, "[search]\ngenerations = 1\nwidth = 6\ntrials = 50");
     let text = project.text("optimize --out study");
-    for part in ["add-retry", "ask -> shell -> check", "Verdict: accepted", "study/best.toml", "study/report.md"] {
+    for part in ["“retry × 3", "ask -> shell -> check", "Verdict: accepted", "study/best.toml", "study/report.md"] {
         assert!(text.contains(part), "no `{part}` in: {text}");
     }
     assert!(project.read("study/report.md").contains("Verdict: accepted"));
@@ -70,36 +71,12 @@ fn nothing_is_accepted_under_quality_where_structure_cannot_matter() {
         (0, _) | (1, 0) => right_answer(prompt),
         _ => "```bash\necho word-none > out.txt\n```".into(),
     });
-    let project = project(&model, 20, "[search]\nobjective = 'quality'\ngenerations = 1\nwidth = 6");
+    let project = project(&model, 20, "[search]\nobjective = 'quality'\ngenerations = 1\nwidth = 6\ntrials = 40");
     let result = project.json("optimize --out study");
     assert_ne!(result["verdict"], "accepted");
     assert_eq!(result["candidates"].as_array().unwrap().len(), 7);
     assert_eq!(result["best"], project.json("graph harness.toml")["id"]);
     assert_eq!(project.json("graph study/best.toml")["id"], result["best"]);
-}
-
-#[test]
-fn under_quality_the_control_shows_whether_feedback_or_mere_repetition_helped() {
-    let control = |model: Model| {
-        let project = project(&model, 16, &format!("{RETRY_ONLY}objective = 'quality'"));
-        project.write("harness.toml", ASK_THEN_SHELL.replace(']', ", { id = 'check', uses = 'check' }]"));
-        let result = project.json("optimize --out study");
-        assert_eq!(result["verdict"], "accepted");
-        (
-            result["gate"]["control"]["verdict"] == "accepted",
-            project.read("study/report.md").contains("does not beat the control"),
-        )
-    };
-    assert_eq!(control(Model::new(|prompt, _| after_feedback(prompt))), (true, false));
-
-    // Right on every second attempt, told or not. The control's second round has the seed of the finalist's.
-    let second_attempts = std::sync::Mutex::new(BTreeSet::new());
-    let lucky = move |prompt: &str, seed| {
-        let mut seeds = second_attempts.lock().unwrap();
-        seeds.extend(prompt.contains("holds no word").then_some(seed));
-        if seeds.contains(&seed) { right_answer(prompt) } else { WRONG_ANSWER.into() }
-    };
-    assert_eq!(control(Model::new(lucky)), (false, true));
 }
 
 #[test]
@@ -134,7 +111,7 @@ fn a_search_that_an_outage_paused_resumes_to_the_same_result_and_pays_once() {
     let resumed = project.json("optimize --out study");
     let unbroken = project.json("optimize --out unbroken");
     assert_eq!((findings(&resumed), &resumed["spent"]), (findings(&unbroken), &unbroken["spent"]));
-    assert_eq!(resumed["model_calls"]["live"].as_u64().unwrap() + 6, unbroken["model_calls"]["live"]);
+    assert_eq!(resumed["model_calls"]["live"].as_u64().unwrap() + 8, unbroken["model_calls"]["live"]);
 }
 
 #[test]
@@ -150,16 +127,16 @@ fn a_change_starts_a_new_study_whose_gate_is_a_second_query() {
     let second = project.json("optimize");
     assert_ne!(second["study"], first["study"]);
     assert_eq!([&first["gate"]["query"], &second["gate"]["query"]], [1, 2]);
-    for side in ["search", "holdout"] {
+    for (side, count) in [("search", 6), ("holdout", 12)] {
         let (before, after) = (names(&first["split"][side]), names(&second["split"][side]));
-        assert!(before.is_subset(&after) && after.len() == 9, "{before:?} {after:?}");
+        assert!(before.is_subset(&after) && after.len() == count, "{before:?} {after:?}");
     }
 }
 
 #[test]
 fn families_and_copies_stay_on_one_side_and_tasks_once_searched_are_flagged() {
     let model = Model::new(|prompt, _| after_feedback(prompt));
-    let project = project(&model, 20, RETRY_ONLY);
+    let project = project(&model, 20, &format!("{RETRY_ONLY}[holdout]\nshare = 0.5"));
     for n in 0..20 {
         let file = format!("tasks/task-{n}/task.toml");
         if n < 16 {
@@ -192,17 +169,21 @@ fn families_and_copies_stay_on_one_side_and_tasks_once_searched_are_flagged() {
 }
 
 #[test]
-fn a_challenger_leaves_after_the_first_rung_if_it_is_worse_or_its_edit_never_fired() {
+fn a_challenger_that_is_clearly_worse_or_never_fires_gets_few_trials_and_the_held_out_tasks_stay_unasked() {
     let model =
         Model::new(|prompt, _| if prompt.contains("Guess") { WRONG_ANSWER.into() } else { right_answer(prompt) });
-    let project =
-        project(&model, 20, "[search]\nmoves = ['tune']\ngenerations = 1\nwidth = 1\ncandidates = ['idea.toml']");
-    project.write("harness.toml", ASK_THEN_SHELL.replace("uses = 'shell'", "uses = 'shell', tune.timeout_sec = [50]"));
+    let project = project(&model, 20, "[search]\nmoves = []\ncandidates = ['idea.toml', 'patient.toml']");
+    project.write("patient.toml", ASK_THEN_SHELL.replace("uses = 'shell'", "uses = 'shell', with.timeout_sec = 50"));
     project.write("idea.toml", ASK_THEN_SHELL.replace("uses = 'ask'", "uses = 'ask', with.system = 'Guess.'"));
     let result = project.json("optimize");
-    let fates: Vec<Value> =
-        result["candidates"].as_array().unwrap().iter().map(|c| json!([c["fate"], c["tasks"]])).collect();
-    assert_eq!(fates, [json!(["baseline", 10]), json!(["never-fired", 8]), json!(["shown-worse", 8])]);
+    let found = |name: &str| {
+        let own = result["candidates"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        json!([own["fate"], own["trials"]["planned"]])
+    };
+    assert_eq!(
+        [found("timeout_sec 50"), found("system Guess.")],
+        [json!(["never-fired", 7]), json!(["ineligible", 7])]
+    );
     assert_eq!((&result["verdict"], &result["gate"]), (&json!("inconclusive"), &Value::Null));
 }
 
@@ -227,7 +208,7 @@ fn a_budget_is_refused_if_too_small_and_the_study_goes_on_once_it_is_raised() {
     let model = Model::new(|prompt, _| after_feedback(prompt));
     let project = project(&model, 12, &format!("{RETRY_ONLY}[budget]\ntokens = 200"));
     project.fails("optimize --out study", 2, &["the budget is too small", "one challenger and the gate"]);
-    assert_eq!(model.prompts().len(), 5);
+    assert_eq!(model.prompts().len(), 4);
 
     assert_eq!(
         project.config(&model, &format!("{RETRY_ONLY}[budget]\ntokens = 20_000")).json("optimize --out study")["verdict"],
@@ -238,7 +219,7 @@ fn a_budget_is_refused_if_too_small_and_the_study_goes_on_once_it_is_raised() {
 #[test]
 fn a_search_that_the_budget_cut_short_says_so() {
     let model = Model::new(|prompt, _| right_answer(prompt));
-    let project = project(&model, 12, "[search]\nmoves = ['tune']\n[budget]\ntokens = 700");
+    let project = project(&model, 12, "[search]\nmoves = ['tune']\n[budget]\ntokens = 1_900");
     project.write(
         "harness.toml",
         ASK_THEN_SHELL.replace("uses = 'ask'", "uses = 'ask', tune.system = ['a', 'b', 'c', 'd', 'e']"),
@@ -247,9 +228,9 @@ fn a_search_that_the_budget_cut_short_says_so() {
 }
 
 #[test]
-fn a_guided_search_combines_two_savings_within_its_trials_and_replays() {
+fn the_search_combines_two_savings_within_its_trials_and_replays() {
     let model = Model::new(|prompt, _| right_answer(prompt));
-    let project = project(&model, 16, "[search]\nmoves = ['tune']\nstrategy = 'guided'\ntrials = 100\nwidth = 4");
+    let project = project(&model, 16, "[search]\nmoves = ['tune']\ntrials = 100\nwidth = 4\n[holdout]\nmargin = 0.5");
     let [first, second] = ["Take your time. ", "Explain each step. "].map(|padding| padding.repeat(8));
     let tuned = format!(
         "uses = 'ask', with.system = '{{a}}{{b}}', tune = {{ a = ['{first}', ''], b = ['{second}', ''], temperature = [0] }}"
@@ -270,8 +251,11 @@ fn a_challenger_gains_nothing_by_breaking_the_verifier_where_it_fails() {
         (false, 0) => WRONG_ANSWER.into(),
         _ => right_answer(prompt),
     });
-    let project =
-        project(&model, 11, "[search]\ngenerations = 0\ncandidates = ['idea.toml']\n[holdout]\ntasks = 'held.txt'");
+    let project = project(
+        &model,
+        11,
+        "[search]\ngenerations = 0\ntrials = 18\ncandidates = ['idea.toml']\n[holdout]\ntasks = 'held.txt'",
+    );
     for file in (0..11).map(|n| format!("tasks/task-{n}/tests/test.sh")) {
         project.write(&file, project.read(&file).replace("grep -cx", "[ -e broken ] && exit\ngrep -cx"));
     }
@@ -287,6 +271,6 @@ fn under_seconds_the_gate_times_each_side_afresh() {
     let project = project(&model, 12, &format!("{RETRY_ONLY}cost = 'seconds'"));
     project.json("optimize --out first");
     project.write("harnest.toml", format!("reuse = 'first/calls.jsonl'\n{}", project.read("harnest.toml")));
-    // Six held-out tasks, twice each: one call of the baseline, and two of the finalist.
-    assert_eq!(project.json("optimize --out second")["model_calls"]["live"], 6 * 2 * 3);
+    // One pass over eight held-out tasks: one call of the baseline, and two of the finalist.
+    assert_eq!(project.json("optimize --out second")["model_calls"]["live"], 8 * 3);
 }

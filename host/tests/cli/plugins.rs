@@ -225,7 +225,7 @@ fn try_proposes_from_stored_search_evidence_and_changes_nothing() {
         false => WRONG_ANSWER.into(),
     });
     let Bench { project, model } =
-        &Bench::with_model(model, "[search]\nmoves = ['add-retry']\ngenerations = 1\nwidth = 1");
+        &Bench::with_model(model, "[search]\nmoves = ['add-retry']\ngenerations = 1\nwidth = 1\ntrials = 16");
     let study = project.tasks(0..16).write("harness.toml", ASK_THEN_SHELL).json("optimize --out study");
     project.text("run harness.toml --tasks tasks/task-0 --out plain");
     fs::remove_dir_all(project.path("tasks")).unwrap();
@@ -233,7 +233,7 @@ fn try_proposes_from_stored_search_evidence_and_changes_nothing() {
     let (before, calls) = (stored(), model.prompts().len());
     let baseline = &study["baseline"].as_str().unwrap()[..6];
 
-    // The search raced this move's first proposal, and had no room for the others.
+    // The search tried this move's first proposal, and had no room for the others.
     let again = project.json(&format!("plugin try add-retry --study study --spec {baseline}"));
     assert_eq!(
         (&again["candidates"][0]["status"], &again["candidates"][0]["id"]),

@@ -109,7 +109,7 @@ fn studied(model: &Model, setup: &str) -> Project {
     let project = Project::new();
     project
         .tasks(0..12)
-        .config(model, "[search]\ngenerations = 0\ncandidates = ['other.toml']")
+        .config(model, "[search]\ngenerations = 0\ntrials = 12\ncandidates = ['other.toml']")
         .write("harness.toml", ASK_THEN_SHELL);
     project.write(
         "other.toml",
@@ -173,7 +173,7 @@ fn a_redacted_bundle_has_no_test_solution_prompt_or_reply_and_its_verdict_can_be
     project.fails("replay bundle", 1, &["Absent from the bundle", "--offline"]);
     let replayed = project.json("replay bundle --offline");
     assert_eq!(json!([replayed["same"], replayed["verdict"]]), json!([true, "accepted"]));
-    project.sh("sed -i 's/\"reward\":0.0/\"reward\":1.0/' bundle/trials.jsonl; sed -i 's/,\\([12]\\),0,/,\\1,1,/' bundle/trials.csv");
+    project.sh("sed -i 's/\"reward\":0.0/\"reward\":1.0/' bundle/trials.jsonl; sed -i 's/,\\([1-9]\\),0,/,\\1,1,/' bundle/trials.csv");
     project.fails("replay bundle --offline", 1, &["quality in the gate"]);
 }
 
