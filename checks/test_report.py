@@ -9,7 +9,7 @@ import pytest
 from loopback import model, run, solution, write_tasks
 from playwright.sync_api import Browser, sync_playwright
 
-STARTER = Path(__file__).resolve().parents[1] / "results/starter/phi"
+STARTER = Path(__file__).resolve().parents[1] / "results/starter/both"
 NASTY = "<img src=x onerror=document.title=1></template><script>document.title=1</script>"
 
 

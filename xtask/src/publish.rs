@@ -8,34 +8,18 @@ use anyhow::Result;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+/// The name of the bundle in results/starter.
+const STUDY: &str = "both";
 /// The specs in results/ladder. They share their first attempts, so each may reuse the calls of those before it.
 const RETRIES: [&str; 3] = ["none", "three", "ladder"];
 
 pub fn run(harnest: Option<&Path>) -> Result<()> {
     let starter = Starter::open("publish", harnest)?;
-    let mut figures = publish_studies(&starter)?;
+    let mut figures = vec![starter.record(STUDY)?];
+    export(&starter, STUDY)?;
     figures.extend(publish_ladder(&starter)?);
     println!("{}", figures.join("\n\n"));
     starter.remove()
-}
-
-/// One project asks the held-out tasks twice, so the second study is the second query.
-fn publish_studies(starter: &Starter) -> Result<Vec<String>> {
-    let phi = starter.record("phi")?;
-    starter.sh.write_file("quality.toml", for_quality(&starter.sh.read_file("harnest.toml")?))?;
-    let quality = starter.harnest().args(["optimize", "--config", "quality.toml", "--out", "quality"]).read()?;
-    export(starter, "phi")?;
-    export(starter, "quality")?;
-    Ok(vec![held_out_part("phi", &phi), held_out_part("quality", &quality)])
-}
-
-fn for_quality(config: &str) -> String {
-    let lines = config.lines().map(|line| match line.split_once(" = ") {
-        Some(("objective", _)) => r#"objective = "quality""#,
-        Some(("generations", _)) => "generations = 1",
-        _ => line,
-    });
-    lines.flat_map(|line| [line, "\n"]).collect()
 }
 
 /// The bundle is published without its copy of the tasks, since harnest has those built in. Its manifest keeps their
@@ -48,11 +32,6 @@ fn export(starter: &Starter, study: &str) -> Result<()> {
     let manifest = bundle.join("bundle.json");
     let marked = starter.sh.read_file(&manifest)?.replacen("{\n", "{\n  \"starter_tasks\": true,\n", 1);
     Ok(starter.sh.write_file(manifest, marked)?)
-}
-
-fn held_out_part(study: &str, summary: &str) -> String {
-    let lines: Vec<&str> = summary.lines().skip_while(|line| !line.contains("held-out tasks:")).collect();
-    format!("{study}: {}", lines.join("\n"))
 }
 
 fn publish_ladder(starter: &Starter) -> Result<Vec<String>> {

@@ -17,7 +17,7 @@ pub const FINISHERS: Fact<Vec<String>> = Fact::new("finishers");
 pub const SEARCHED: Fact<Searched> = Fact::new("search");
 /// The number of this study's query of the held-out tasks, or of the first of its two.
 pub const QUERY: Fact<u32> = Fact::new("query");
-/// The number of the search and gate that gave the outcome.
+/// The number of the method whose search chose the finalists. A study that lacks it has the first.
 pub const METHOD: Fact<u32> = Fact::new("method");
 pub const OUTCOME: Fact<Outcome> = Fact::new("outcome");
 

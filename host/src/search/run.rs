@@ -30,6 +30,7 @@ impl Search<'_> {
             Some(searched) => searched,
             None => {
                 self.check_budget(split).await?;
+                db.set_fact(facts::METHOD, &METHOD).await?;
                 rounds::search(self, split).await?
             }
         };
@@ -54,7 +55,6 @@ impl Search<'_> {
         outcome.needs_unattended = best.plugins().any(|plugin| plugin.traits.unattended);
         outcome.open_meter = db.fact(study::facts::OPEN_METER).await?.unwrap_or(false);
         outcome.notices = db.fact(study::facts::NOTICES).await?.into_iter().flatten().collect();
-        db.set_fact(facts::METHOD, &METHOD).await?;
         db.set_fact(facts::OUTCOME, &outcome).await?;
         db.set_fact(study::facts::FINISHED, &outcome.is_final()).await?;
         self.study.listener.send(Event::Spent(self.study.models().spent()));

@@ -165,9 +165,9 @@ impl Study {
         assert_eq!(self.0["gate"]["candidate"]["quality"], 1.0);
     }
 
-    /// The winner's cost over the baseline's, on the search tasks.
+    /// The winner's cost over the baseline's, on the held-out tasks.
     fn share(&self) -> f64 {
-        self.candidate("best")["cost"].as_f64().unwrap() / self.candidate("baseline")["cost"].as_f64().unwrap()
+        self.0["gate"]["candidate"]["cost"].as_f64().unwrap() / self.0["gate"]["baseline"]["cost"].as_f64().unwrap()
     }
 }
 

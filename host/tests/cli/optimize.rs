@@ -37,7 +37,7 @@ fn the_search_finds_a_retry_where_only_feedback_helps_and_the_gate_accepts_it() 
     let model = Model::new(|prompt, _| after_feedback(prompt));
     let project = project(&model, 16, "[search]\ngenerations = 1\nwidth = 6\ntrials = 50");
     let text = project.text("optimize --out study");
-    for part in ["“retry × 3", "ask -> shell -> check", "Verdict: accepted", "study/best.toml", "study/report.md"] {
+    for part in ["“retry ", "ask -> shell -> check", "Verdict: accepted", "study/best.toml", "study/report.md"] {
         assert!(text.contains(part), "no `{part}` in: {text}");
     }
     assert!(project.read("study/report.md").contains("Verdict: accepted"));

@@ -30,7 +30,7 @@ class About:
     merge: bool = False
     place: Sequence[Literal["start", "before-model", "end"]] = ()
     cures: Sequence[str] = ()
-    """The categories of failure, and the signals, that it helps with. Where trials show them, its edits race first."""
+    """The categories of failure, and the signals, that it helps with. Where trials show them, its edits run first."""
     aims_at_cost: bool = False
     """For middleware that is there to save. The search prices it on recorded calls, and tries it only if it can."""
 
