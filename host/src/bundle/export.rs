@@ -171,10 +171,8 @@ fn write_project(
     };
     config.harness = Some(write_spec("harness.toml".into(), &outcome.search.baseline)?);
     let given: Vec<(String, IgnoredAny)> = identity.part("search.candidates").unwrap_or_default();
-    // The last of a long list may have had no trial.
-    let given = given.iter().filter(|(id, _)| outcome.candidate(id).is_some());
     config.search.candidates =
-        given.map(|(id, _)| write_spec(format!("candidates/{id}.toml"), id)).collect::<Result<_>>()?;
+        given.iter().map(|(id, _)| write_spec(format!("candidates/{id}.toml"), id)).collect::<Result<_>>()?;
     // Pinned, since a later release may have more moves.
     let moves: Vec<String> = identity.part("search.moves").unwrap_or_default();
     let moves = config.search.moves.get_or_insert(moves.iter().map(|identity| plugins.named(identity)).collect());

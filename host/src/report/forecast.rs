@@ -6,7 +6,7 @@ use harnest_base::text::four_figures;
 use harnest_stats::Objective;
 
 const TOO_FEW: &str = "These held-out tasks can seldom confirm a saving, since that means ruling out a loss of quality. It \
-                       takes about 40 families of like size. Add tasks, or hold them all out with search.tasks.";
+                       takes about 40 families of like size. Hold out more tasks: with search.tasks, all of a set can be.";
 
 pub fn forecast(forecast: &Forecast) -> String {
     let Forecast { search_tasks, holdout_tasks, holdout_families, max_search_trials, max_gate_trials, .. } = forecast;
@@ -16,14 +16,16 @@ pub fn forecast(forecast: &Forecast) -> String {
         true => "Nothing under [budget] limits what they spend.".into(),
         false => format!("They spend at most {}, and the calls in flight at that point.", limits.join(" and ")),
     };
+    let passes = match forecast.max_passes {
+        1 => String::new(),
+        most => format!(" The gate may take {most} passes, and mostly stops sooner."),
+    };
     let has_control = forecast.objective.objectives().contains(&Objective::Quality);
-    let control = if has_control { " The control's restarts count as part of its trials." } else { "" };
+    let control = if has_control { " A trial of the control may start over several times." } else { "" };
     let mut parts = vec![format!(
         "The study runs at most {} trials: {max_search_trials} on {search_tasks} search tasks, and {max_gate_trials} on \
-         {holdout_tasks} held-out tasks in {holdout_families} families. The gate may take {} passes, and mostly stops \
-         sooner.{control}\n{spend}",
-        max_search_trials + max_gate_trials,
-        forecast.max_passes
+         {holdout_tasks} held-out tasks in {holdout_families} families.{passes}{control}\n{spend}",
+        max_search_trials + max_gate_trials
     )];
 
     if let Some(pilot) = &forecast.pilot {
@@ -44,7 +46,8 @@ pub fn forecast(forecast: &Forecast) -> String {
 
     let percent = |share: f64| format!("{:.0}%", 100.0 * share);
     let rows = forecast.chances.iter().map(|it| {
-        let better = if it.objective == Objective::Phi { "cheaper at equal quality" } else { "more tasks solved" };
+        let better =
+            if it.objective == Objective::Phi { "cheaper at equal quality" } else { "more tasks solved than now" };
         [format!("{} {better}", percent(it.improvement)), it.query.to_string(), percent(it.chance)]
     });
     parts.push(format!(

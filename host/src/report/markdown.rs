@@ -2,7 +2,7 @@
 
 use super::table::{Table, fenced, markdown_text};
 use super::words::{
-    calls_sentence, caveats, drawn, figure, held_out, passes_text, ranking, role, tested_picks, verdicts,
+    calls_sentence, caveats, drawn, figure, gain_name, held_out, passes_text, ranking, role, tested_picks, verdicts,
 };
 use crate::search::{Candidate, Outcome};
 use crate::spec::Format;
@@ -96,7 +96,7 @@ fn edits(outcome: &Outcome) -> Table {
         "move",
         "why it was tried",
         "evidence",
-        "gain over the baseline (90% interval)",
+        &format!("gain in {} (90% interval)", gain_name(outcome)),
         "sandbox seconds",
     ];
     Table::new(header, candidates.into_iter().map(row))

@@ -71,7 +71,9 @@ pub fn verdict_meaning(outcome: &Outcome, pick: &Pick) -> String {
     };
     match pick.verdict {
         Verdict::Accepted => format!("“{name}” holds on tasks that the search never saw"),
-        Verdict::Rejected => format!("“{name}” does not hold on tasks that the search never saw, so keep the baseline"),
+        Verdict::Rejected => {
+            format!("“{name}” fails the gate on tasks that the search never saw, so keep the baseline")
+        }
         Verdict::Inconclusive => {
             format!("the held-out tasks do not show that “{name}” is better, so keep the baseline")
         }
@@ -153,6 +155,11 @@ pub fn held_out(outcome: &Outcome, tested: &Tested) -> Table {
     )
 }
 
+/// What a candidate's `gain` is a gain in.
+pub fn gain_name(outcome: &Outcome) -> &'static str {
+    if outcome.objective.first() == Objective::Phi { "Φ" } else { "quality" }
+}
+
 /// `, after 2 passes`, if that is known.
 pub fn passes_text(tested: &Tested) -> String {
     tested
@@ -165,6 +172,18 @@ pub fn caveats(outcome: &Outcome) -> Vec<String> {
     let mut caveats = Vec::new();
     if outcome.search.cut_short {
         caveats.push("The budget cut the search short, so that enough was left for the gate.".into());
+    }
+    if outcome.tests().any(|tested| tested.cut_short) {
+        caveats.push("The budget ended the gate or its control early; raise it and run again to go on.".into());
+    }
+    let untried = outcome.candidates().iter().filter(|it| it.tasks == 0);
+    let untried = Vec::from_iter(untried.map(|candidate| format!("“{}”", candidate.name)));
+    if !untried.is_empty() {
+        caveats
+            .push(format!("search.trials or the budget ran out before these had a trial: {}.", some_of(&untried, 5)));
+    }
+    if outcome.search.finalist.is_some() && outcome.search.finalist == outcome.search.second_finalist {
+        caveats.push("Both picks are the same spec, tested for two things.".into());
     }
     caveats.extend(outcome.open_meter.then(|| OPEN_METER.into()));
     caveats.extend(outcome.notices.iter().cloned());

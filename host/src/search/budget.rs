@@ -2,6 +2,7 @@
 
 use super::inputs::Search;
 use super::split::Split;
+use crate::study::{Fact, Replay};
 use harnest_base::error::Result;
 use harnest_stats::{Cost, Objective};
 
@@ -29,10 +30,14 @@ impl Spend {
     }
 }
 
-/// What the search must leave for the gate: all its passes, so that a study which starts comes to its verdict.
+/// A `quality` finalist that the last round brings up is taken to cost at most this multiple of the baseline.
+const DEAREST: f64 = 3.0;
+
+/// What the search must leave for the gate: all its passes for today's leaders, or one for a dear one still to come.
 pub(super) struct Reserve {
     /// Of each side.
     trials: usize,
+    passes: u32,
     /// One of the baseline's on the held-out tasks, where those are of another kind than the search's.
     held_out_trial: Option<Spend>,
 }
@@ -41,19 +46,20 @@ impl Reserve {
     pub async fn new(search: &Search<'_>, split: &Split) -> Result<Self> {
         let is_needed = search.config.search.tasks.is_some() && search.has_budget();
         let held_out_trial = if is_needed { split.held_out.price(search).await? } else { None };
-        Ok(Self { trials: split.gate_trials(search.config), held_out_trial })
+        Ok(Self { trials: split.gate_trials(search.config), passes: search.config.holdout.passes(), held_out_trial })
     }
 
     /// For a baseline whose search trials take `trial`, and finalists that cost these multiples of it.
     pub fn gate(&self, trial: Spend, finalists: impl Iterator<Item = (Objective, f64)>) -> Spend {
-        // A later leader may save less. The control spends what its finalist does, less the baseline's own trials.
-        let sides = finalists.map(|(objective, ratio)| {
-            match (objective, if ratio.is_finite() { ratio.max(1.0) } else { 1.0 }) {
-                (Objective::Phi, ratio) => ratio,
-                (Objective::Quality, ratio) => 2.0 * ratio - 1.0,
-            }
-        });
-        self.held_out_trial.unwrap_or(trial).times((1.0 + sides.sum::<f64>()) * self.trials as f64)
+        let (mut today, mut dearest) = (1.0, 1.0);
+        for (objective, ratio) in finalists {
+            // A later leader may save less. The control spends what its finalist does, less the baseline's own trials.
+            let ratio = if ratio.is_finite() { ratio.max(1.0) } else { 1.0 };
+            today += if objective == Objective::Phi { ratio } else { 2.0 * ratio - 1.0 };
+            dearest += if objective == Objective::Phi { ratio } else { ratio.max(DEAREST) };
+        }
+        let sides = f64::max(today, dearest / f64::from(self.passes));
+        self.held_out_trial.unwrap_or(trial).times(sides * self.trials as f64)
     }
 }
 
@@ -83,6 +89,19 @@ impl Search<'_> {
     /// A replay follows the decisions that its bundle holds.
     pub(super) fn has_budget(&self) -> bool {
         self.config.replay.is_none() && (self.config.budget.usd.is_some() || self.config.budget.tokens.is_some())
+    }
+
+    /// Whether the budget covers `work`. A yes is stored as the `decision`, which then stands.
+    pub(super) async fn affords(&self, decision: impl Fn() -> Fact<bool>, work: Spend) -> Result<bool> {
+        let is_stored = self.study.db.fact(decision()).await?.is_some();
+        if is_stored || self.config.replay == Some(Replay::Stored) {
+            return Ok(is_stored);
+        }
+        let is_covered = self.left(Spend::default()).await?.pay(work);
+        if is_covered {
+            self.study.db.set_fact(decision(), &true).await?;
+        }
+        Ok(is_covered)
     }
 
     /// Once `reserved` is set aside.

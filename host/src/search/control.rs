@@ -2,6 +2,8 @@
 //!
 //! It tells whether the finalist's structure helps, or only its spending.
 
+use super::budget::Spend;
+use super::facts;
 use super::inputs::Search;
 use crate::events::Phase;
 use crate::plugin::Registry;
@@ -52,10 +54,11 @@ impl<'a> Control<'a> {
         self.checked.as_ref().unwrap_or(&self.search.baseline)
     }
 
-    /// For each of the `baseline`'s trials, the last of its restarts with the cost of them all.
+    /// For each of the `baseline`'s trials, the last of its restarts with the cost of them all; and whether the budget
+    /// allowed them all.
     ///
     /// Those that were not accepted start over in turn, while the `finalist` has spent more. No reward is looked at.
-    pub async fn matching(&self, baseline: &[Trial], finalist: &[Trial]) -> Result<Vec<Trial>> {
+    pub async fn matching(&self, baseline: &[Trial], finalist: &[Trial]) -> Result<(Vec<Trial>, bool)> {
         let (study, count) = (self.search.study, self.tasks.len());
         // Each restart is a repeat of its own, numbered on from the passes.
         let request = |turn: usize| {
@@ -67,6 +70,7 @@ impl<'a> Control<'a> {
         };
         let cost = |trial: &Trial| trial.cost.in_unit(self.search.config.unit());
         let mut restarts = vec![0; trials.len()];
+        let mut batch = 0;
         loop {
             let mut unspent = finalist.iter().map(cost).sum::<f64>() - trials.iter().map(cost).sum::<f64>();
             let is_open = |&place: &usize| {
@@ -81,8 +85,13 @@ impl<'a> Control<'a> {
                 unspent > -expected / 2.0
             };
             let chosen = Vec::from_iter(open.into_iter().take_while(fits));
-            if chosen.is_empty() {
-                return Ok(trials);
+            let a_try = |&place: &usize| {
+                Spend::mean([trials[place].cost].into_iter()).times(1.0 / f64::from(1 + restarts[place]))
+            };
+            let work = chosen.iter().map(a_try).fold(Spend::default(), Spend::plus);
+            batch += 1;
+            if chosen.is_empty() || !self.search.affords(|| facts::afforded_restarts(batch), work).await? {
+                return Ok((trials, chosen.is_empty()));
             }
             chosen.iter().for_each(|&place| restarts[place] += 1);
             let requests = chosen.iter().map(|&place| request(restarts[place] as usize * trials.len() + place));

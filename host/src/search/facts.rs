@@ -30,6 +30,16 @@ pub(super) fn afforded_start() -> Fact<bool> {
     Fact::named(format!("{AFFORDED}start"))
 }
 
+/// That the budget covered the gate's passes up to this one.
+pub(super) fn afforded_passes(passes: u32) -> Fact<bool> {
+    Fact::named(format!("{AFFORDED}passes/{passes}"))
+}
+
+/// That the budget covered the control's batch of restarts with this number.
+pub(super) fn afforded_restarts(batch: usize) -> Fact<bool> {
+    Fact::named(format!("{AFFORDED}restarts/{batch}"))
+}
+
 /// How many specs of a round the budget covered, if that was enough to run it.
 pub(super) fn afforded_specs(round: usize) -> Fact<usize> {
     Fact::named(format!("{AFFORDED}specs/{round}"))

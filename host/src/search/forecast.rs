@@ -3,6 +3,7 @@
 use super::budget::{Reserve, Spend};
 use super::facts;
 use super::inputs::{Search, compute};
+use super::rounds::OPENING_TASKS;
 use super::split::Split;
 use crate::events::Phase;
 use crate::study::{Config, Goal, TrialRequest};
@@ -118,11 +119,12 @@ impl Search<'_> {
         }
         let trial = Spend::mean(trials.iter().map(|trial| trial.cost));
         let challenger = trial.times(tasks.len() as f64);
+        // The baseline opens alone, and then runs beside the challengers.
+        let baselines = OPENING_TASKS.min(tasks.len()) + tasks.len();
         let finalists = self.config.search.objective.objectives().iter().map(|&objective| (objective, 1.0));
         let gate = Reserve::new(self, split).await?.gate(trial, finalists);
-        let affordable =
-            self.left(gate.plus(trial.times((tasks.len() - trials.len()) as f64))).await?.covers(challenger);
-        let least = challenger.times(2.0).plus(gate);
+        let affordable = self.left(gate.plus(trial.times((baselines - trials.len()) as f64))).await?.covers(challenger);
+        let least = challenger.plus(trial.times(baselines as f64)).plus(gate);
 
         let (search_trials, gate_trials) = max_trials(self.config, split);
         let search_trials = (search_trials as f64).min((1.0 + affordable.max(0.0)) * tasks.len() as f64);

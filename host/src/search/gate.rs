@@ -1,5 +1,6 @@
 //! Runs the finalists and the baseline on the held-out tasks, pass by pass, until each has its verdict.
 
+use super::budget::Spend;
 use super::control::Control;
 use super::facts;
 use super::inputs::{Search, compute};
@@ -10,13 +11,17 @@ use super::split::{Finalist, HeldOut};
 use crate::events::{Event, Phase};
 use crate::study::{Config, TrialRequest};
 use crate::task::Task;
-use crate::trial::{ReadySpec, Trial};
+use crate::trial::{ReadySpec, Status, Trial};
 use harnest_base::error::Result;
-use harnest_base::text::{digest, seed_of};
-use harnest_stats::{Comparison, Objective, Rules, Sample, gate, looks};
+use harnest_base::text::{clip, digest, seed_of};
+use harnest_stats::{Comparison, Objective, Rules, Sample, Verdict, gate, looks};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+const REPEATED: &str = "Another study of this project put the very same question to these tasks, with the same seeds, so it \
+                        counts as one query. If their verdicts differ, the first one stands: to keep the better of \
+                        two would defeat the gate.";
 
 /// A finalist before the gate.
 struct Contender<'a> {
@@ -35,7 +40,8 @@ pub(super) async fn test(
 ) -> Result<Vec<Option<Tested>>> {
     let Search { config, study, baseline, .. } = search;
     let tasks = held_out.unlock(finalists.iter().flatten().next().expect("there is a finalist"));
-    let (first_query, once_searched) = ask(search, finalists, tasks).await?;
+    let Asking { query: first_query, once_searched, is_repeat } = ask(search, finalists, tasks).await?;
+    let paid_before = study.db.call_totals().await?.paid;
     let picks = config.search.objective.objectives().iter().zip(finalists).zip(first_query..);
     let mut contenders = Vec::from_iter(picks.map(|((&objective, finalist), query)| {
         finalist.as_ref().map(|finalist| Contender { objective, harness: &finalist.0, query, seen: None })
@@ -51,6 +57,15 @@ pub(super) async fn test(
         if open.is_empty() {
             break;
         }
+        let a_trial_each = [baseline].into_iter().chain(open.iter().map(|contender| contender.harness));
+        let spend = |side: &Arc<ReadySpec>| Spend::mean(trials[side.id.as_str()].iter().map(|trial| trial.cost));
+        if done > 0 {
+            let work = a_trial_each.map(spend).fold(Spend::default(), Spend::plus);
+            let work = work.times(f64::from(passes - done) * tasks.len() as f64);
+            if !search.affords(|| facts::afforded_passes(passes), work).await? {
+                break;
+            }
+        }
         let mut sides = vec![(baseline, Phase::Gate(first_query))];
         sides.extend(open.iter().map(|contender| (contender.harness, Phase::Gate(first_query))));
         sides.extend(control.own_side().filter(|_| open.iter().any(|it| it.objective == Objective::Quality)));
@@ -62,6 +77,10 @@ pub(super) async fn test(
             sides.iter().map(move |(side, phase)| TrialRequest::new(side, task, *phase, pass))
         });
         let ran = study.run(&format!("held-out gate, to pass {passes}"), requests.collect()).await?;
+        if let Some(lost) = ran.iter().find(|trial| trial.status == Status::Missing) {
+            let cause = lost.note.as_deref().unwrap_or_default();
+            study.listener.note(&format!("Held-out trials were lost, such as on {}: {}", lost.task, clip(cause, 400)));
+        }
         for (trial, (side, _)) in
             ran.into_iter().zip(sides.iter().cycle()).filter(|(_, side)| side.1 == Phase::Gate(first_query))
         {
@@ -88,19 +107,34 @@ pub(super) async fn test(
             [baseline, harness].map(|side| &trials[side.id.as_str()][..tasks.len() * passes as usize]);
         let count = |trials: &[Trial]| Counts::of(trials.iter().map(|trial| trial.status));
         let mut own = Tested::new(comparison, query, passes, [count(before), count(after)], once_searched.clone());
-        if objective == Objective::Quality && own.comparison.p_value.is_some() {
-            let restarted = control.matching(before, after).await?;
+        own.cut_short = !own.comparison.ends_gate(passes, most);
+        let may_be_better = own.comparison.p_value.is_some() && own.comparison.verdict != Verdict::Rejected;
+        if objective == Objective::Quality && may_be_better {
+            let (restarted, is_whole) = control.matching(before, after).await?;
+            own.cut_short |= !is_whole;
             let rules = Rules { max_cost: None, max_cost_ratio: None, ..config.rules(objective) };
             let comparison = judge(config, rules, study.samples(&restarted), study.samples(after), query).await;
             own.add_control(comparison, control.id(), count(&restarted));
         }
         tested.push(Some(own));
     }
+    if is_repeat && study.db.call_totals().await?.paid > paid_before {
+        study.take_notice([REPEATED.to_owned()].iter()).await?;
+    }
     Ok(tested)
 }
 
-/// Enters the question in the ledger. Gives its number, and the tasks among these that were once searched on.
-async fn ask(search: &Search<'_>, finalists: &[Option<Finalist>], tasks: &[Arc<Task>]) -> Result<(u32, Vec<String>)> {
+/// What the ledger says of a question.
+struct Asking {
+    query: u32,
+    /// Its tasks that an earlier study searched on.
+    once_searched: Vec<String>,
+    /// Another study has asked the very same.
+    is_repeat: bool,
+}
+
+/// Enters the question in the ledger.
+async fn ask(search: &Search<'_>, finalists: &[Option<Finalist>], tasks: &[Arc<Task>]) -> Result<Asking> {
     let Search { config, study, baseline, .. } = search;
     let models: Vec<_> =
         config.models.iter().map(|(name, model)| (name, model.identity(), &model.usd_per_million)).collect();
@@ -115,12 +149,15 @@ async fn ask(search: &Search<'_>, finalists: &[Option<Finalist>], tasks: &[Arc<T
     // A study that has asked keeps its number, so that nothing can change its seeds under a resume.
     let asked_before = study.db.fact(facts::QUERY).await?;
     let has_second = finalists.get(1).is_some_and(Option::is_some);
-    let (query, once_searched) = Ledger::update(config, |ledger| {
-        let searched = tasks.iter().filter(|task| ledger.was_searched(task)).map(|task| task.name.clone()).collect();
-        (asked_before.unwrap_or_else(|| ledger.query(question, Asked::of(tasks), has_second)), searched)
+    let asking = Ledger::update(config, |ledger| {
+        let once_searched =
+            tasks.iter().filter(|task| ledger.was_searched(task)).map(|task| task.name.clone()).collect();
+        let is_repeat = asked_before.is_none() && search.question.is_none() && ledger.has_question(&question);
+        let query = asked_before.unwrap_or_else(|| ledger.query(question, Asked::of(tasks), has_second));
+        Asking { query, once_searched, is_repeat }
     })?;
-    study.db.set_fact(facts::QUERY, &query).await?;
-    Ok((query, once_searched))
+    study.db.set_fact(facts::QUERY, &asking.query).await?;
+    Ok(asking)
 }
 
 /// One look at the held-out trials of the query with that number.

@@ -116,6 +116,21 @@ impl Ledger {
         }
     }
 
+    /// Whether its file was missing.
+    pub fn is_blank(&self) -> bool {
+        self.format == 0
+    }
+
+    pub fn has_question(&self, question: &str) -> bool {
+        self.queries.iter().any(|query| query.question == question)
+    }
+
+    /// Whether a task with this content is held out, if it has been on either side.
+    pub fn side_of(&self, content: &str) -> Option<bool> {
+        let was_asked = || self.queries.iter().any(|query| query.tasks.contains(content));
+        if self.searched.contains(content) { Some(false) } else { was_asked().then_some(true) }
+    }
+
     pub fn was_searched(&self, task: &Task) -> bool {
         let mut lists = self.splits.values().map(|split| &split.search).chain([&self.searched_names]);
         self.searched.contains(&task.content) || lists.any(|names| names.contains(&task.name))

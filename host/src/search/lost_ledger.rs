@@ -16,10 +16,10 @@ struct Record {
     config: Config,
     split: SplitNames,
     /// The number of its query, and whether a second pick took the next.
-    query: (u32, bool),
+    query: Option<(u32, bool)>,
 }
 
-/// Those of the project's studies that the ledger knows too little of.
+/// The project's studies, if the ledger knows too little of one. That one is first.
 pub struct Lost(Vec<Record>);
 
 impl Lost {
@@ -31,19 +31,22 @@ impl Lost {
         let places = [(config.dir().join("studies"), 3), (config.dir().into(), 2)];
         let places = places.into_iter().chain(out.map(|out| (out.into(), 2)));
         let found = places.flat_map(|(dir, depth)| WalkDir::new(dir).max_depth(depth).sort_by_file_name()).flatten();
-        let (names, mut known, mut records) = (Asked::of(tasks).names, ledger.clone(), Vec::new());
+        let (names, mut records) = (Asked::of(tasks).names, Vec::new());
         for file in Vec::from_iter(found.filter(|found| found.file_name() == DB_FILE)) {
             // One that cannot be read, or is on other tasks, says nothing of these.
             let record = Record::read(file.path()).await.filter(|record| !record.split.holdout.is_disjoint(&names));
-            records.extend(record.filter(|record| record.restore(&mut known)));
+            records.extend(record);
+        }
+        let is_known = |record: &Record| !ledger.is_blank() && record.lacking_query(ledger).is_none();
+        records.sort_by_key(is_known);
+        if records.first().is_some_and(is_known) {
+            records.clear();
         }
         Self(records)
     }
 
     pub fn restore(&self, ledger: &mut Ledger) {
-        for record in &self.0 {
-            record.restore(ledger);
-        }
+        self.0.iter().for_each(|record| record.restore(ledger));
     }
 
     pub fn notice(&self) -> Option<String> {
@@ -59,23 +62,27 @@ impl Lost {
 impl Record {
     async fn read(file: &Path) -> Option<Self> {
         let db = Db::open(file).ok()?;
+        db.has_results().await.ok()?.then_some(())?;
         let (config, split) = (db.fact(study::facts::CONFIG).await.ok()??, db.fact(facts::SPLIT).await.ok()??);
         let has_second =
             db.fact(facts::SEARCHED).await.ok()?.is_some_and(|searched| searched.second_finalist.is_some());
-        let query = (db.fact(facts::QUERY).await.ok()??, has_second);
+        let query = db.fact(facts::QUERY).await.ok()?.map(|number| (number, has_second));
         Some(Self { dir: file.parent()?.into(), config, split, query })
     }
 
-    /// Adds what `ledger` lacks. False if it lacks nothing.
-    fn restore(&self, ledger: &mut Ledger) -> bool {
-        let asked = Asked { names: self.split.holdout.clone(), ..Asked::default() };
-        let (number, has_second) = self.query;
-        if ledger.next_query(&asked) > number + u32::from(has_second) {
-            return false;
-        }
+    fn asked(&self) -> Asked {
+        Asked { names: self.split.holdout.clone(), ..Asked::default() }
+    }
+
+    fn lacking_query(&self, ledger: &Ledger) -> Option<(u32, bool)> {
+        self.query.filter(|&(number, has_second)| ledger.next_query(&self.asked()) <= number + u32::from(has_second))
+    }
+
+    fn restore(&self, ledger: &mut Ledger) {
         let name = ledger.share(&self.config).map(|share| split_name(&self.config, share));
         ledger.add_split(name, &self.split, &[]);
-        ledger.add_query("restored from its study".into(), asked, number, has_second);
-        true
+        if let Some((number, has_second)) = self.lacking_query(ledger) {
+            ledger.add_query("restored from its study".into(), self.asked(), number, has_second);
+        }
     }
 }

@@ -25,12 +25,12 @@ pub enum Fate {
     NeverFired,
     /// The search measured it, and chose another.
     Sampled,
+    /// The search's trials or its budget ran out before this one was measured.
+    OutOfBudget,
     /// In a study of an earlier search: it ran on all search tasks.
     Finished,
     /// In such a study: it was dropped, as clearly worse than the leader.
     ShownWorse,
-    /// In such a study: the budget ended the search before it finished.
-    OutOfBudget,
 }
 
 /// How many trials stand behind a mean, and how many of them it leaves out or sets to 0.
@@ -95,7 +95,7 @@ pub struct Candidate {
     pub on_frontier: bool,
     /// The mean per trial. Shell work costs no tokens, so it is shown beside them.
     pub sandbox_seconds: Option<f64>,
-    /// The gate's statistic against the baseline.
+    /// The gate's statistic against the baseline, for the study's first objective.
     pub gain: f64,
     /// The 90% interval of `gain`.
     pub gain_interval: (f64, f64),
@@ -108,7 +108,7 @@ pub struct Candidate {
 impl Candidate {
     /// A name for `spec` that is not among those `taken`, which it joins.
     pub(super) fn unique_name(baseline: &Spec, spec: &Spec, taken: &mut BTreeSet<String>) -> String {
-        let name = if spec == baseline { "baseline".into() } else { Edits::between(baseline, spec).name() };
+        let name = if spec == baseline { "baseline".into() } else { Edits::name(baseline, spec) };
         let mut names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} ({number})")));
         names.find(|name| taken.insert(name.clone())).expect("there is no end to them")
     }
@@ -303,7 +303,11 @@ impl Outcome {
 
     /// Whether running it again can call no model.
     pub(super) fn is_final(&self) -> bool {
-        if self.first_query().is_some() { self.tests().all(|tested| tested.lost == 0) } else { !self.search.cut_short }
+        if self.first_query().is_some() {
+            self.tests().all(|tested| tested.lost == 0 && !tested.cut_short)
+        } else {
+            !self.search.cut_short
+        }
     }
 }
 
@@ -334,7 +338,8 @@ fn no_challenger(search: &Searched, objective: Objective) -> String {
     } else {
         "No challenger beat the baseline's quality at an allowed cost on the search tasks"
     };
-    format!("{why}. The held-out tasks were not asked.")
+    let are_asked = search.finalists().iter().any(Option::is_some);
+    format!("{why}.{}", if are_asked { "" } else { " The held-out tasks were not asked." })
 }
 
 #[cfg(test)]

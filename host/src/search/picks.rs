@@ -21,6 +21,9 @@ pub struct Tested {
     pub once_searched: Vec<String>,
     /// Trials lost to faults outside the harness, which a resume runs again.
     pub lost: usize,
+    /// The budget ended its passes or its control early.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut_short: bool,
     /// The trials of the baseline, the finalist and the control.
     #[serde(default)]
     pub trials: [Counts; 3],
@@ -40,7 +43,17 @@ impl Tested {
         once_searched: Vec<String>,
     ) -> Self {
         let (trials, lost) = ([sides[0], sides[1], Counts::default()], sides[0].missing + sides[1].missing);
-        Self { comparison, query, passes: Some(passes), once_searched, lost, trials, control: None, control_spec: None }
+        Self {
+            comparison,
+            query,
+            passes: Some(passes),
+            once_searched,
+            lost,
+            cut_short: false,
+            trials,
+            control: None,
+            control_spec: None,
+        }
     }
 
     pub(super) fn add_control(&mut self, comparison: Comparison, spec: String, trials: Counts) {
@@ -52,13 +65,14 @@ impl Tested {
         let control = self.control.as_ref()?;
         let (own, finalist) = control.baseline.zip(control.candidate)?;
         let (quality, share) = (own.quality, own.cost / finalist.cost);
-        let spend = match share {
-            ..MATCHED => {
-                format!(" for {:.0}% of the finalist's cost, with no failed check left to act on", 100.0 * share)
-            }
-            _ if own.cost > finalist.cost / MATCHED => ", and costs more even with no restart".into(),
-            _ => " at the same cost".into(),
-        };
+        if share < MATCHED {
+            let why = if self.cut_short { "the budget ran out" } else { "no failed check was left to start over on" };
+            return Some(format!(
+                "The control could not match the finalist's cost, since {why}. At {:.0}% of that cost it reaches {quality:.3}.",
+                100.0 * share
+            ));
+        }
+        let spend = if share > 1.0 / MATCHED { ", and costs more even with no restart" } else { " at the same cost" };
         let finding = match control.verdict {
             Verdict::Accepted => "The finalist beats the control",
             Verdict::Invalid => "Too many trials are missing to judge the control",

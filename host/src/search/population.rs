@@ -204,11 +204,14 @@ impl<'a> Population<'a> {
         seen.reward.map(|reward| Measured { reward, cost: seen.cost.in_unit(config.unit()) + config.search.per_trial })
     }
 
-    pub async fn conclude(self, beliefs: Option<&Beliefs>, cut_short: bool) -> Result<Searched> {
+    pub async fn conclude(mut self, beliefs: Option<&Beliefs>, cut_short: bool) -> Result<Searched> {
         let (config, goal) = (self.search.config, self.search.config.search.objective);
         let finalists = Vec::from_iter(goal.objectives().iter().map(|&objective| self.leader(beliefs?, objective)));
         let ranking = beliefs.map(|beliefs| beliefs.ranking(&config.rules(goal.first()))).unwrap_or_default();
-        let measured = (0..self.entries.len()).filter(|&entry| self.entries[entry].trials() > 0);
+        // The user's own are listed even if they had no trial.
+        let is_listed = |&entry: &usize| self.entries[entry].trials() > 0 || self.entries[entry].parent.is_none();
+        let measured = Vec::from_iter((0..self.entries.len()).filter(is_listed));
+        measured.iter().for_each(|&entry| self.introduce(entry));
         let mut listed = BTreeSet::new();
         let best_first = finalists.iter().flatten().copied().chain(ranking).chain(measured);
         let ranked = Vec::from_iter(best_first.filter(|&entry| listed.insert(entry)));
@@ -222,6 +225,7 @@ impl<'a> Population<'a> {
             match entry {
                 BASELINE => Fate::Baseline,
                 _ if finalists.contains(&Some(entry)) => Fate::Finalist,
+                _ if self.entries[entry].trials() == 0 => Fate::OutOfBudget,
                 _ if self.never_fired(entry) => Fate::NeverFired,
                 _ if beliefs.is_some_and(breaks_limits) => Fate::Ineligible,
                 _ => Fate::Sampled,

@@ -14,7 +14,7 @@ use harnest_stats::{Beliefs, Objective, Round};
 use std::collections::BTreeSet;
 
 /// The baseline first runs this many tasks alone, so that the moves have something to go by.
-const OPENING_TASKS: usize = 12;
+pub(super) const OPENING_TASKS: usize = 12;
 /// A round has at least this many tasks and this many trials, so that many run at once.
 const ROUND_TASKS: usize = 4;
 const ROUND_TRIALS: usize = 32;

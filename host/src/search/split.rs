@@ -96,7 +96,7 @@ impl Split {
         let share = ledger.share(config);
         let name = share.map(|share| split_name(config, share));
         let held = match (share.zip(name.as_ref()), &config.holdout.tasks) {
-            (Some((share, name)), _) => assigned(&families, share, &ledger.split(name)),
+            (Some((share, name)), _) => assigned(&families, share, &ledger.split(name), &ledger),
             (None, Some(file)) => listed(file, &families)?,
             (None, None) => apart(&mut families, for_search.as_ref().unwrap_or(&BTreeSet::new()), &mut notices),
         };
@@ -112,7 +112,7 @@ impl Split {
         if held_out.len() < MIN_FAMILIES || search.len() < MIN_SEARCH_FAMILIES {
             return Err(config.problem(format!(
                 "too few tasks to split: {} tasks in {} families leave {} families to search on and {} held out, but the search \
-                 needs {MIN_SEARCH_FAMILIES} and the gate {MIN_FAMILIES}; add tasks, or change [holdout]. Tasks with the same \
+                 needs {MIN_SEARCH_FAMILIES} and the gate {MIN_FAMILIES}; add tasks, or change the split. Tasks with the same \
                  instruction, environment and tests are one family",
                 tasks.len(),
                 families.len(),
@@ -184,11 +184,14 @@ fn families(tasks: &[Arc<Task>], seed: u64) -> Vec<Family> {
     families.into_values().collect()
 }
 
-/// Whether each family is held out. Known tasks keep their side, and new families fill the side that is short.
-fn assigned(families: &[Family], share: f64, known: &SplitNames) -> Vec<bool> {
+/// Whether each family is held out. Known tasks keep their side, under a new name too, and new families fill the side that is short.
+fn assigned(families: &[Family], share: f64, known: &SplitNames, ledger: &Ledger) -> Vec<bool> {
     let side_of = |family: &Family| {
         let among = |names: &BTreeSet<String>| family.iter().any(|task| names.contains(&task.name));
-        if among(&known.search) { Some(false) } else { among(&known.holdout).then_some(true) }
+        let by_content = || family.iter().filter_map(|task| ledger.side_of(&task.content)).min();
+        let by_name = if among(&known.search) { Some(false) } else { among(&known.holdout).then_some(true) };
+        // Another seed or share asks for a new split.
+        by_name.or_else(|| by_content().filter(|_| !known.holdout.is_empty()))
     };
     let sides: Vec<Option<bool>> = families.iter().map(side_of).collect();
     let wanted = (families.len() as f64 * share).round() as usize;

@@ -30,10 +30,7 @@ impl Edits {
         for node in &spec.nodes {
             let old = twin(baseline, node);
             // A new branch is a copy of some nodes, such as `agent-2` of `agent`, and is told by how it differs from them.
-            let is_original = |other: &&NodeSpec| {
-                other.uses == node.uses && node.id.rsplit_once('-').is_some_and(|(stem, _)| stem == other.id)
-            };
-            let original = spec.nodes.iter().find(is_original).filter(|_| old.is_none());
+            let original = spec.nodes.iter().find(|other| is_copy(node, other)).filter(|_| old.is_none());
             let around = Vec::from_iter(new_edges.iter().filter(|(from, to)| [from, to].contains(&&node.id)));
             let follows_a_new_node = around.iter().any(|(from, _)| *from != node.id && is_new(from));
             // The check that a new retry or branch needs goes without saying, as does the rest of a copied branch.
@@ -61,7 +58,11 @@ impl Edits {
     }
 
     /// Such as `mask, keep 5 + retry × 3`.
-    pub fn name(&self) -> String {
+    pub fn name(baseline: &Spec, spec: &Spec) -> String {
+        Self::between(baseline, &with_first_ids(baseline, spec)).words()
+    }
+
+    fn words(&self) -> String {
         let words =
             |part: &Vec<String>| Vec::from_iter(part.iter().filter(|word| !word.is_empty()).cloned()).join(", ");
         let name = printable(&Vec::from_iter(self.parts.iter().map(words).filter(|part| !part.is_empty())).join(" + "));
@@ -161,6 +162,23 @@ fn file_name(uses: &str) -> &str {
     uses.rsplit('/').next().unwrap_or(uses).trim_end_matches(".wasm")
 }
 
+/// `spec`, in which a copy such as `agent-2` has the id of the baseline's `agent` once that node is dropped.
+fn with_first_ids(baseline: &Spec, spec: &Spec) -> Spec {
+    let (mut spec, mut edges) = (spec.clone(), edges(spec));
+    for dropped in &baseline.nodes {
+        let is_there = spec.nodes.iter().any(|node| node.id == dropped.id);
+        let Some(copy) = spec.nodes.iter_mut().find(|node| !is_there && is_copy(node, dropped)) else { continue };
+        let ends = edges.iter_mut().flat_map(|(from, to)| [from, to]);
+        ends.filter(|id| **id == copy.id).for_each(|id| id.clone_from(&dropped.id));
+        copy.id.clone_from(&dropped.id);
+    }
+    Spec { edges: edges.iter().map(|(from, to)| format!("{from} -> {to}")).collect(), ..spec }
+}
+
+fn is_copy(node: &NodeSpec, original: &NodeSpec) -> bool {
+    node.uses == original.uses && node.id.rsplit_once('-').is_some_and(|(stem, _)| stem == original.id)
+}
+
 /// The node of `spec` that has this one's id and plugin.
 fn twin<'a>(spec: &'a Spec, node: &NodeSpec) -> Option<&'a NodeSpec> {
     spec.nodes.iter().find(|other| other.id == node.id && file_name(&other.uses) == file_name(&node.uses))
@@ -203,26 +221,35 @@ mod tests {
                             with.system = '{tone}', tune = { tone = ['Be kind.', ''], max_steps = [8, 1] } }]";
 
     /// `BASELINE` with these replacements and this ending, against `BASELINE`.
-    fn edits(replacements: &[(&str, &str)], ending: &str) -> Edits {
+    fn both<T>(replacements: &[(&str, &str)], ending: &str, read: fn(&Spec, &Spec) -> T) -> T {
         let edited = replacements.iter().fold(BASELINE.to_owned(), |text, (old, new)| text.replace(old, new));
-        Edits::between(&toml::from_str(BASELINE).unwrap(), &toml::from_str(&format!("{edited}\n{ending}")).unwrap())
+        read(&toml::from_str(BASELINE).unwrap(), &toml::from_str(&format!("{edited}\n{ending}")).unwrap())
+    }
+
+    fn name(replacements: &[(&str, &str)], ending: &str) -> String {
+        both(replacements, ending, Edits::name)
+    }
+
+    fn edits(replacements: &[(&str, &str)], ending: &str) -> Edits {
+        both(replacements, ending, Edits::between)
     }
 
     #[test]
     fn a_spec_is_named_by_its_edits() {
         let mask = ("with.system", "middleware = [{ uses = 'mask', with.keep = 5 }], with.system");
         let check = ("} }]", "} }, { id = 'check', uses = 'check' }]");
-        assert_eq!(edits(&[mask, check], "[retry]\nmax_attempts = 3").name(), "mask, keep 5 + retry × 3");
+        assert_eq!(name(&[mask, check], "[retry]\nmax_attempts = 3"), "mask, keep 5 + retry × 3");
         let cascade = "[retry]\nmax_attempts = 2\nworkspace = 'reset'\nwith.model = 'large'";
-        assert_eq!(edits(&[check], cascade).name(), "retry × 2, fresh workspace, model large");
+        assert_eq!(name(&[check], cascade), "retry × 2, fresh workspace, model large");
         let alone = ("{ id = 'context', uses = 'context' }, ", "");
         let tuned = ("with.system", "with.max_steps = 8, with.tone = '', with.system");
-        assert_eq!(edits(&[alone, check, tuned], "").name(), "no context + max_steps 8, empty tone + check");
+        assert_eq!(name(&[alone, check, tuned], ""), "no context + max_steps 8, empty tone + check");
         let copy = "} }, { id = 'agent-2', uses = 'agent', with = { system = '{tone}', tone = 'Be kind.', temperature = 0.7 } }, \
                     { id = 'select', uses = 'select' }]";
         let branches = "edges = ['context -> agent -> select', 'context -> agent-2 -> select']";
-        assert_eq!(edits(&[("} }]", copy)], branches).name(), "agent-2, temperature 0.7 + select");
-        assert_eq!(edits(&[], "edges = ['agent -> context']").name(), "agent → context + no context → agent");
+        assert_eq!(name(&[("} }]", copy)], branches), "agent-2, temperature 0.7 + select");
+        assert_eq!(name(&[("id = 'agent',", "id = 'agent-2', with.temperature = 0.7,")], ""), "temperature 0.7");
+        assert_eq!(name(&[], "edges = ['agent -> context']"), "agent → context + no context → agent");
     }
 
     #[test]

@@ -55,9 +55,10 @@ impl Paired {
         Self { families: families.into_values().collect(), all }
     }
 
-    /// The size of the family that a task belongs to, on average over tasks.
+    /// The mean size of a family, where each counts by the square of its size, as it does in the variance of a mean.
     pub fn typical_family(&self) -> f64 {
-        self.families.iter().map(|family| family.tasks.pow(2)).sum::<usize>() as f64 / self.all.tasks as f64
+        let moment = |power: i32| self.families.iter().map(|family| (family.tasks as f64).powi(power)).sum::<f64>();
+        moment(3) / moment(2)
     }
 
     /// The baseline's summary and the candidate's. `None` if they share no task.

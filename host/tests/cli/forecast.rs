@@ -33,9 +33,9 @@ fn a_pilot_measures_five_tasks_that_the_study_does_not_pay_for_again() {
     let project = project(&model, 16, &format!("{RETRY_ONLY}[budget]\ntokens = 20_000"));
     let pilot = &project.json("optimize --pilot")["pilot"];
     assert_eq!(model.prompts().len(), 5);
-    // The baseline on 5 tasks and a gate of up to 110 trials come first, and a challenger takes 5 more.
+    // The baseline twice on 5 tasks and a gate of up to 110 trials come first, and a challenger takes 5 more.
     let trials = 20_000.0 / pilot["tokens_per_trial"].as_f64().unwrap();
-    assert_eq!(pilot["affordable_candidates"], ((trials - 115.0) / 5.0) as u64);
+    assert_eq!(pilot["affordable_candidates"], ((trials - 120.0) / 5.0) as u64);
     assert!(pilot["hours"].as_f64().unwrap() > 0.0);
 
     let live = |args| project.json(args)["model_calls"]["live"].as_u64().unwrap();

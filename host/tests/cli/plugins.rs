@@ -261,7 +261,11 @@ fn try_proposes_from_stored_search_evidence_and_changes_nothing() {
     project.write("asks.wasm", first_release("move"));
     project.fails("plugin try asks.wasm --study study", 2, &["stopped at its first model call"]);
     project.fails("plugin try ask --study study", 2, &["of kind node, not move"]);
-    project.fails("plugin try tune --study study --spec zzz", 2, &["study: `zzz` is not one of the study's best specs"]);
+    project.fails(
+        "plugin try tune --study study --spec zzz",
+        2,
+        &["study: `zzz` is not one of the study's best specs"],
+    );
     project.fails("plugin try tune --study plain", 2, &["plain: holds no evidence"]);
     assert!(stored() == before && model.prompts().len() == calls);
 }

@@ -101,6 +101,42 @@ fn neither_an_edit_of_the_tasks_nor_a_lost_ledger_makes_held_out_tasks_fresh() {
 }
 
 #[test]
+fn renamed_tasks_keep_their_side_and_a_repeat_with_fresh_calls_says_that_the_first_verdict_stands() {
+    let model = Model::new(|prompt, _| after_feedback(prompt));
+    let project = project(&model, 12, RETRY_ONLY);
+    let first = project.json("optimize --out first");
+    assert!(first["notices"].is_null() && project.text("optimize --out again").contains("the first one stands"));
+    project.sh("cd tasks; for task in *; do mv $task x-$task; done");
+    let renamed = project.json("optimize");
+    assert_eq!(renamed["split"].to_string().replace("x-task", "task"), first["split"].to_string());
+    assert_eq!(renamed["gate"]["query"], 2);
+}
+
+#[test]
+fn a_budget_that_a_dear_finalist_outruns_still_gives_a_verdict_and_a_candidate_with_no_trial_is_named() {
+    let model =
+        Model::new(|prompt, _| if prompt.contains("Think") { right_answer(prompt) } else { WRONG_ANSWER.into() });
+    let config = |tokens: u32| {
+        format!(
+            "[search]\nobjective = 'quality'\nmoves = []\ncandidates = ['dear.toml', 'late.toml']\ntrials = 12\n[budget]\ntokens = {tokens}"
+        )
+    };
+    let project = project(&model, 12, &config(2_000));
+    let with_system = |text: &str| CHECKED.replace("uses = 'ask'", &format!("uses = 'ask', with.system = '{text}'"));
+    project.write("dear.toml", with_system(&"Think. ".repeat(60))).write("late.toml", with_system("Late."));
+    let short = project.json("optimize --out study");
+    assert!(
+        short["verdict"] == "accepted" && short["reason"].as_str().unwrap().contains("the budget ran out"),
+        "{short}"
+    );
+    assert!(project.read("study/report.md").contains("before these had a trial: “system Late. + check”"));
+    project.text("export study --out bundle");
+    assert_eq!(project.json("replay bundle")["same"], true);
+    let whole = project.config(&model, &config(20_000)).json("optimize --out study");
+    assert!(whole["reason"].as_str().unwrap().contains("The finalist beats the control"), "{whole}");
+}
+
+#[test]
 fn a_search_on_tasks_of_its_own_holds_all_the_others_out_and_reserves_what_they_cost() {
     let model = Model::new(|prompt, _| after_feedback(prompt));
     let project = Project::new();

@@ -11,8 +11,8 @@ mod recipe;
 mod specs;
 
 use super::words::{
-    calls_sentence, caveats, figure, passes_text, quality_text, role, search_figures, tested_picks, verdict_meaning,
-    which,
+    calls_sentence, caveats, figure, gain_name, passes_text, quality_text, role, search_figures, tested_picks,
+    verdict_meaning, which,
 };
 use crate::search::{Candidate, Outcome, Pick, Tested};
 use crate::study::{Config, Db, facts};
@@ -58,7 +58,7 @@ pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
     let shown = specs::choose(outcome);
     let mut traces = grid::Traces::default();
     let page = json!({
-        "verdict": outcome.verdict,
+        "gain_name": gain_name(outcome),
         "picks": Vec::from_iter(outcome.picks.iter().map(|(objective, pick)| study.answer(objective, pick))),
         "caveats": caveats(outcome),
         "unit": study.unit(),

@@ -2,10 +2,10 @@
 
 use crate::flow::Run;
 use crate::report::{self, Printout};
-use crate::search::Outcome;
+use crate::search::{Outcome, Pick};
 use crate::study::TrialKey;
 use harnest_base::text::some_of;
-use harnest_stats::{Comparison, Unit};
+use harnest_stats::{Comparison, Objective, Unit};
 use serde_json::json;
 
 /// As many changes as are printed. JSON has them all.
@@ -91,8 +91,13 @@ impl Found {
     fn describe(&self, is_live: bool, stored: &Outcome, replayed: &Outcome) -> String {
         let verdict = report::verdicts(replayed).join("\n");
         if is_live {
-            let tables =
-                |outcome: &Outcome| Vec::from_iter(outcome.tests().map(|it| report::held_out(outcome, it).text()));
+            let tables = |outcome: &Outcome| {
+                let table = |(objective, pick): (Objective, &Pick)| {
+                    let table = report::held_out(outcome, pick.gate.as_ref()?).text();
+                    Some(format!("The {}finalist:\n{table}", report::which(outcome, objective)))
+                };
+                Vec::from_iter(outcome.picks.iter().filter_map(table))
+            };
             let [old, new] = [stored, replayed].map(|outcome| tables(outcome).join("\n\n"));
             return format!("In the bundle:\n{old}\n\nWith fresh calls:\n{new}\n\n{verdict}");
         }

@@ -92,7 +92,7 @@ impl<'a> Evidence<'a> {
             return Some(format!("That shows that it is worse (p = {:.4}).", test.p_worse));
         }
         let (cost, cap) = self.capped.filter(|(cost, cap)| cost.low > cap * (1.0 + ROUNDING))?;
-        Some(format!("Its mean cost of {:.4} is clearly over the cap of {cap:.4}.", cost.mean))
+        Some(format!("Its mean cost of {} is clearly {}.", amount(cost.mean), self.over(cap)))
     }
 
     fn doubts(&self, test: Test) -> Vec<Doubt> {
@@ -112,9 +112,15 @@ impl<'a> Evidence<'a> {
             doubts.extend(short(kept, self.guards_need, keeps));
         }
         if let Some((cost, cap)) = self.capped.filter(|(cost, cap)| cost.mean > cap * (1.0 + ROUNDING)) {
-            doubts.push(broken(format!("its mean cost of {:.4} is over the cap of {cap:.4}", cost.mean)));
+            doubts.push(broken(format!("its mean cost of {} is {}", amount(cost.mean), self.over(cap))));
         }
         doubts
+    }
+
+    fn over(&self, cap: f64) -> String {
+        let ratio = self.rules.max_cost_ratio.filter(|_| self.rules.max_cost.is_none());
+        let default = ratio.map(|ratio| format!(", which is {ratio} times the baseline's unless `max_cost` is set"));
+        format!("over the cap of {}{}", amount(cap), default.unwrap_or_default())
     }
 
     fn advice(&self, doubts: &[Doubt]) -> String {
@@ -140,7 +146,7 @@ impl<'a> Evidence<'a> {
         let [before, after] = [a.reward, b.reward].map(|reward| reward / tasks as f64);
         let cost = match b.cost / a.cost {
             ratio if ratio.is_finite() => format!("cost by {:+.0}%", 100.0 * (ratio - 1.0)),
-            _ => format!("cost from 0 to {:.4}", b.cost / tasks as f64),
+            _ => format!("cost from 0 to {}", amount(b.cost / tasks as f64)),
         };
         let phi = match (b.reward / b.cost) / (a.reward / a.cost) {
             ratio if ratio.is_finite() && a.cost > 0.0 => format!(", so Φ is {ratio:.2} times the baseline's"),
@@ -171,6 +177,11 @@ impl<'a> Evidence<'a> {
 fn z_of(p: f64) -> f64 {
     let least = 1.0 / (DRAWS + 1) as f64;
     -Normal::standard().inverse_cdf(p.clamp(least, 1.0 - least))
+}
+
+fn amount(cost: f64) -> String {
+    let scale = if cost < 100.0 { 1e5 } else { 10.0 };
+    ((cost * scale).round() / scale).to_string()
 }
 
 pub(super) fn points(quality: f64) -> String {

@@ -63,7 +63,7 @@ fn a_family_counts_by_its_tasks_and_a_pair_among_singles_costs_little() {
     let broken = gate(&beside_singles(30, 0.5, 2.0), &beside_singles(30, 0.0, 1.0), &Rules::default(), 1, 1);
     assert!(broken.verdict != Verdict::Accepted && broken.reason.contains("by -20.3 points"), "{broken:?}");
     let same = |size| (beside_singles(size, 0.5, 2.0), beside_singles(size, 0.5, 1.0));
-    expect(&same(30).0, &same(30).1, &Rules::default(), Verdict::Inconclusive, "these 45 count as about 6");
+    expect(&same(30).0, &same(30).1, &Rules::default(), Verdict::Inconclusive, "these 45 count as about 3");
     expect(&same(3).0, &same(3).1, &Rules::default(), Verdict::Accepted, "47 tasks");
 }
 

@@ -10,6 +10,10 @@ const GUESSED_TRIALS: f64 = 6.0;
 /// The spreads are estimated again until they change by less than this factor, at most so many times.
 const SETTLED: f64 = 1.2;
 const MOST_FITS: usize = 6;
+/// With few specs, a fit that starts from small effects takes a large one for noise, and stays there. So it starts
+/// from this multiple of the guess.
+const FEW_SPECS: usize = 8;
+const WIDE: f64 = 16.0;
 
 /// Standard deviations.
 #[derive(Clone, Copy)]
@@ -46,6 +50,9 @@ impl Response {
     /// Estimates the spreads too, starting from the `last` ones and held near the `guess`.
     pub fn fit(prior: &Prior, tasks: &[Vec<Cell>], guess: Spread, last: &mut Spread) -> Self {
         let (information, pulls) = within_tasks(prior, tasks);
+        if prior.specs.len() <= FEW_SPECS {
+            last.effect = WIDE * guess.effect;
+        }
         let mut fits = 0;
         loop {
             let (spread, [by_prior, by_data]) = (*last, [last.effect, last.noise].map(|it| it.powi(-2)));

@@ -62,6 +62,17 @@ fn a_spec_gains_nothing_by_having_met_only_easy_tasks() {
 }
 
 #[test]
+fn a_large_effect_on_every_one_of_a_few_tasks_is_believed() {
+    let mut guide = guide(&[&[], &[11]]);
+    for task in 0..5 {
+        guide.learn(0, task, Measured { reward: 0.0, cost: 100.0 });
+        guide.learn(1, task, Measured { reward: 1.0, cost: 350.0 });
+    }
+    let Estimate { quality, cost, .. } = guide.fit().unwrap().estimate(1).unwrap();
+    assert!(quality > 0.85 && cost > 310.0, "{quality} {cost}");
+}
+
+#[test]
 fn a_few_long_runs_count_in_full() {
     let mut guide = guide(&[&[], &[11]]);
     for task in 0..400 {
