@@ -67,7 +67,7 @@ pub enum Event {
         /// What sets it apart from the baseline, in a few words.
         name: String,
         /// The spec itself.
-        spec: Spec,
+        spec: Box<Spec>,
         /// The id of the spec that it is an edit of. None for the user's own.
         parent: Option<String>,
         /// The name of the move that proposed it.

@@ -150,7 +150,7 @@ impl<'a> Population<'a> {
         self.search.study.listener.send(Event::SpecEntered {
             id: harness.id.clone(),
             name: name.clone(),
-            spec: harness.spec.clone(),
+            spec: Box::new(harness.spec.clone()),
             parent: parent.clone(),
             by_move: by_move.clone(),
             reason: reason.clone(),
