@@ -16,7 +16,7 @@ from statistics import fmean
 from loopback import Script, model, run, solution, write_tasks
 
 SEEDS = range(1, 4)
-TASKS = 32
+SEARCH_TASKS = 16
 #: A spec with this quality on all search tasks is a cure. Each baseline has about a third.
 CURED = 0.6
 AGENT = "{ id = 'agent', uses = 'agent', with.max_steps = 1 }"
@@ -43,27 +43,29 @@ PROBLEMS: dict[str, tuple[Script, list[str]]] = {
 
 
 def trials_to_cure(harnest: Path, script: Script, nodes: list[str], seed: int, evidence: bool) -> int:
-    """The challengers' trials, up to the last one of the first cure to finish."""
+    """The challengers' trials, until a cure has run on all search tasks."""
     with tempfile.TemporaryDirectory() as scratch, model(script) as table:
         folder = Path(scratch)
-        write_tasks(folder / "tasks", TASKS)
+        write_tasks(folder / "tasks", 2 * SEARCH_TASKS)
         for task in (folder / "tasks").iterdir():
             (task / "environment/table.csv").write_text("a,b\n")
         (folder / "harness.toml").write_text(f"nodes = [{', '.join(nodes)}]")
         search = f"[search]\nobjective = 'quality'\ngenerations = 1\nevidence = {json.dumps(evidence)}\n"
         (folder / "harnest.toml").write_text(
-            f"harness = 'harness.toml'\ntasks = 'tasks'\nseed = {seed}\n{table}{search}"
+            f"harness = 'harness.toml'\ntasks = 'tasks'\nseed = {seed}\n{table}{search}[holdout]\nshare = 0.5\n"
         )
         outcome = json.loads(run(folder, harnest, "optimize", "--out", "study", "--json"))
         with closing(sqlite3.connect(folder / "study/study.db")) as db:
-            order = [
-                spec for (spec,) in db.execute("SELECT candidate FROM trials WHERE phase = 'search' ORDER BY rowid")
-            ]
-    order = [spec for spec in order if spec != outcome["baseline"]]
-    cures = [
-        it["id"] for it in outcome["candidates"] if it["move"] and it["tasks"] == TASKS // 2 and it["quality"] >= CURED
-    ]
-    return min(len(order) - order[::-1].index(cure) for cure in cures)
+            trials = db.execute("SELECT candidate, task FROM trials WHERE phase = 'search' ORDER BY rowid").fetchall()
+    cures = [it for it in outcome["candidates"] if it["move"] and (it["quality"] or 0) >= CURED]
+    met: dict[str, set[str]] = {it["id"]: set() for it in cures}
+    challengers = [(spec, task) for spec, task in trials if spec != outcome["baseline"]]
+    for count, (spec, task) in enumerate(challengers, start=1):
+        if spec in met:
+            met[spec].add(task)
+            if len(met[spec]) == SEARCH_TASKS:
+                return count
+    raise RuntimeError(f"with seed {seed}, the search measured no cure")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! Refuses a proposal that copies a search task's name or answer into the spec. It would win the race by
+//! Refuses a proposal that copies a search task's name or answer into the spec. It would win the search by
 //! knowing that task, and take the place of an edit that helps on others.
 //!
 //! This compares words, so a paraphrase gets through; the gate is what catches that.

@@ -60,7 +60,7 @@ impl About {
         Self { merge: true, ..self }
     }
 
-    /// The categories of failure, and the signals, that it helps with. Where trials show them, its edits race first.
+    /// The categories of failure, and the signals, that it helps with. Where trials show them, its edits come first.
     pub const fn cures(self, cures: &'static [&'static str]) -> Self {
         Self { cures, ..self }
     }

@@ -43,7 +43,7 @@ pub trait Move: Settings {
         Ok(Traits::default())
     }
 
-    /// The most promising first: the search may race only a few. `state` starts as null and lasts between calls.
+    /// The most promising first: the search may try only a few. `state` starts as null and lasts between calls.
     fn propose(&self, host: &Host, subject: &Subject, state: &mut Value) -> Result<Vec<Candidate>>;
 }
 
