@@ -74,6 +74,11 @@ pub fn clip(text: &str, limit: usize) -> String {
     format!("{}[... {} bytes cut ...]{}", &text[..head], tail - head, &text[tail..])
 }
 
+/// The first `limit` characters of `text`, with an ellipsis if it has more.
+pub fn beginning(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// The first `shown` of `names` as a list, with the number of the rest.
 pub fn some_of(names: &[String], shown: usize) -> String {
     let (first, rest) = names.split_at(names.len().min(shown));

@@ -40,7 +40,7 @@ pub fn page(outcome: &Outcome) -> String {
 
     parts.push("## Search\n".into());
     parts.push("These are the search's estimates. They chose the finalists, and are no evidence of a gain.\n".into());
-    parts.push(ranking(outcome, |_, _| true).markdown());
+    parts.push(ranking(outcome, usize::MAX, |_, _| true).markdown());
     parts.push(edits(outcome).markdown());
     parts.extend(outcome.search.notes.iter().map(|note| paragraph(note)));
 

@@ -6,6 +6,8 @@ use crate::spec::Format;
 
 /// Beside the baseline, the finalists and the frontier.
 const BEST_SHOWN: usize = 10;
+/// With this, a row of the table fits 120 columns.
+const NAME_WIDTH: usize = 60;
 
 pub fn summary(outcome: &Outcome) -> String {
     let is_shown = |candidate: &Candidate, rank: usize| {
@@ -15,7 +17,7 @@ pub fn summary(outcome: &Outcome) -> String {
         0 => String::new(),
         count => format!("\nreport.md lists {count} more."),
     };
-    let (tasks, table) = (outcome.split.search.len(), ranking(outcome, is_shown).text());
+    let (tasks, table) = (outcome.split.search.len(), ranking(outcome, NAME_WIDTH, is_shown).text());
     let mut parts = vec![format!("As estimated on {tasks} search tasks:\n{table}{others}")];
     for (objective, pick, tested, Candidate { name, id, spec, .. }) in tested_picks(outcome) {
         parts.push(format!("The {}, {name} ({id}):\n{}", role(outcome, objective, pick), drawn(spec, Format::Text)));

@@ -4,7 +4,7 @@ use super::table::Table;
 use crate::search::{Candidate, Counts, Fate, Outcome, Pick, Tested, pick_name};
 use crate::spec::{Format, Graph, Spec, draw};
 use crate::study::{CallTotals, Goal};
-use harnest_base::text::{four_figures, some_of};
+use harnest_base::text::{beginning, four_figures, some_of};
 use harnest_gateway::CallCounts;
 use harnest_stats::{Objective, Summary, Verdict, alpha_for_query};
 
@@ -114,13 +114,13 @@ pub fn search_figures(candidate: &Candidate) -> [String; 3] {
     [mean_text(quality, candidate.trials), figure(cost), figure(phi)]
 }
 
-/// The specs that are `wanted`, which gets each with its rank.
-pub fn ranking(outcome: &Outcome, wanted: impl Fn(&Candidate, usize) -> bool) -> Table {
+/// The specs that are `wanted`, which gets each with its rank. Names are cut to `name_width` characters.
+pub fn ranking(outcome: &Outcome, name_width: usize, wanted: impl Fn(&Candidate, usize) -> bool) -> Table {
     let row = |(candidate, rank): (&Candidate, usize)| {
         let [quality, cost, phi] = search_figures(candidate);
         [
             rank.to_string(),
-            candidate.name.clone(),
+            beginning(&candidate.name, name_width),
             candidate.tasks.to_string(),
             quality,
             cost,

@@ -9,7 +9,7 @@ use super::split::Split;
 use crate::events::Event;
 use crate::study::MAX_MEASURED;
 use harnest_base::error::Result;
-use harnest_base::text::seed_of;
+use harnest_base::text::{beginning, seed_of};
 use harnest_stats::{Beliefs, Objective, Round};
 use std::collections::BTreeSet;
 
@@ -22,6 +22,8 @@ const ROUND_TRIALS: usize = 32;
 const GROWTH: usize = 16;
 /// More passes over the search tasks than this teach little about a spec.
 const MOST_PASSES: usize = 5;
+/// The characters of a leader's name that a line of progress has room for.
+const NAME_WIDTH: usize = 40;
 
 struct Rounds<'a> {
     population: Population<'a>,
@@ -87,8 +89,9 @@ impl Rounds<'_> {
             return Ok(false);
         }
 
-        let names = BTreeSet::from_iter(leaders.iter().map(|(_, entry)| self.population.entries[*entry].name.as_str()));
-        let label = format!("round {number}, led by {}", Vec::from_iter(names).join(" and by "));
+        let name = |(_, entry): &(Objective, usize)| beginning(&self.population.entries[*entry].name, NAME_WIDTH);
+        let names = Vec::from_iter(BTreeSet::from_iter(leaders.iter().map(name)));
+        let label = format!("round {number}, led by {}", names.join(" and by "));
         self.population.measure(&label, &specs, self.turn..self.turn + tasks).await?;
         (self.turn, self.spent) = (self.turn + tasks, self.spent + tasks * specs.len());
         Ok(true)

@@ -2,14 +2,14 @@
 
 use super::data::{MiddlewareSpec, NodeSpec, Retry, Settings, Spec, Workspace};
 use super::graph::Graph;
-use harnest_base::text::{printable, seed_of};
+use harnest_base::text::{beginning, printable, seed_of};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// In characters. A longer value is only said to differ, and a longer name is cut.
 const LONGEST_VALUE: usize = 24;
-const LONGEST_NAME: usize = 80;
+const LONGEST_NAME: usize = 200;
 
 #[derive(Default)]
 pub struct Edits {
@@ -66,11 +66,7 @@ impl Edits {
         let words =
             |part: &Vec<String>| Vec::from_iter(part.iter().filter(|word| !word.is_empty()).cloned()).join(", ");
         let name = printable(&Vec::from_iter(self.parts.iter().map(words).filter(|part| !part.is_empty())).join(" + "));
-        match name.char_indices().nth(LONGEST_NAME) {
-            Some((end, _)) => format!("{}…", &name[..end]),
-            None if name.is_empty() => "another order".into(),
-            None => name,
-        }
+        if name.is_empty() { "another order".into() } else { beginning(&name, LONGEST_NAME) }
     }
 
     fn part(&mut self, key: impl Serialize, words: String) {
