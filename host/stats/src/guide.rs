@@ -1,8 +1,8 @@
 //! What the trials so far suggest about every spec, measured or not, and which to measure next.
 //!
 //! A spec is a set of edits of the baseline. Its quality and the logarithm of its cost are each taken as a sum: of its
-//! task's level, of its edits' effects, of smaller effects of each pair of them, and of a small effect of its own. So a
-//! trial of one spec teaches something about all that share an edit with it.
+//! task's level, of an effect of being edited at all, of its edits' effects, of smaller effects of each pair of them,
+//! and of a small effect of its own. So a trial of one spec teaches something about all that share an edit with it.
 
 mod beliefs;
 mod effects;

@@ -8,10 +8,15 @@ use std::collections::HashMap;
 /// The standard deviations of a pair's effect and of a spec's own, as shares of an edit's.
 const PAIR: f64 = 0.35;
 const OWN: f64 = 0.4;
+/// That of an effect which all specs but the baseline share. Most edits of a good baseline hurt. A model that took
+/// them to average zero would put their loss down to the baseline's luck, the more surely the more specs it had seen.
+const SHARED: f64 = 3.0;
+/// Its number.
+const SHARED_EFFECT: usize = 0;
 /// Of a spec with more edits, only so many have effects in pairs.
 const PAIRED_EDITS: usize = 8;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Effects {
     /// The number of each pair's effect. An edit's own stands under that edit twice.
     numbers: HashMap<(u64, u64), usize>,
@@ -35,6 +40,12 @@ impl Prior {
     }
 }
 
+impl Default for Effects {
+    fn default() -> Self {
+        Self { numbers: HashMap::new(), spreads: vec![SHARED], of_spec: Vec::new() }
+    }
+}
+
 impl Effects {
     pub fn specs(&self) -> usize {
         self.of_spec.len()
@@ -50,7 +61,7 @@ impl Effects {
         }
         // Every spec is told as its difference from the baseline, which so has no effect of its own.
         if !self.of_spec.is_empty() {
-            own.push(self.spreads.len());
+            own.extend([SHARED_EFFECT, self.spreads.len()]);
             self.spreads.push(OWN);
         }
         own.sort_unstable();

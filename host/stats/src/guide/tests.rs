@@ -1,8 +1,10 @@
-//! The model, on trials with no noise beyond the differences between tasks.
+//! The model, mostly on trials with no noise beyond the differences between tasks.
 
 use super::*;
 use crate::rules::Rules;
 use crate::simulation::QUALITY;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 fn guide(specs: &[&[u64]]) -> Guide {
     let mut guide = Guide::default();
@@ -70,6 +72,20 @@ fn a_large_effect_on_every_one_of_a_few_tasks_is_believed() {
     }
     let Estimate { quality, cost, .. } = guide.fit().unwrap().estimate(1).unwrap();
     assert!(quality > 0.85 && cost > 310.0, "{quality} {cost}");
+}
+
+#[test]
+fn where_most_edits_hurt_their_estimates_are_as_low_as_their_trials() {
+    let (mut guide, mut random) = (guide(&[&[]]), ChaCha8Rng::seed_from_u64(1));
+    (1..=40).for_each(|edit| guide.add(&[edit]));
+    for (spec, task) in (0..=40).flat_map(|spec| (0..160).map(move |task| (spec, task))) {
+        let passes = random.random_bool(if spec == 0 { 0.75 } else { 0.65 });
+        guide.learn(spec, task, Measured { reward: f64::from(passes), cost: 1.0 });
+    }
+    let beliefs = guide.fit().unwrap();
+    let hope = |spec| beliefs.estimate(spec).unwrap().quality - beliefs.means[&spec].reward;
+    let bias = (1..=40).map(hope).sum::<f64>() / 40.0;
+    assert!(bias.abs() < 0.01, "{bias}");
 }
 
 #[test]

@@ -44,12 +44,15 @@ impl Move for DropNode {
 
 fn single(subject: &Subject, node: &SpecNode) -> Option<Removal> {
     let spec = &subject.spec;
-    let is_branch = |merge: &&SpecNode| {
-        let branches = spec.branches(&merge.id);
-        branches.len() > 1 && branches.iter().any(|branch| branch[..] == [node])
+    let makes = |branch: &Vec<&SpecNode>| {
+        branch[..] == [node] || branch.iter().filter(|it| subject.calls_model(it)).eq([&node])
     };
-    // A merge goes with its last branch, and a node that is a whole branch goes as one.
-    if spec.feeders(&node.id).len() > 1 || spec.followers(&node.id).iter().any(is_branch) {
+    let makes_a_branch = |merge: &SpecNode| {
+        let branches = spec.branches(&merge.id);
+        branches.len() > 1 && branches.iter().any(makes)
+    };
+    // A merge goes with its last branch. A branch's only node, or only caller of a model, goes with the branch.
+    if spec.feeders(&node.id).len() > 1 || spec.nodes.iter().any(makes_a_branch) {
         return None;
     }
     let observed = subject.observed(node);

@@ -120,6 +120,15 @@ fn dropping_one_of_two_branches_drops_their_merge() {
 }
 
 #[test]
+fn no_branch_is_left_with_a_check_and_no_work_to_check() {
+    let subject = subject(&["agent_a check_a select", "agent_b check_b select"]);
+    let mut left = ids(&propose::<DropNode>(&subject));
+    left.sort();
+    let without_a_check = ["agent_a check_a select agent_b", "agent_a select agent_b check_b"];
+    assert_eq!(left, ["agent_a check_a", without_a_check[0], without_a_check[1], "agent_b check_b"]);
+}
+
+#[test]
 fn tune_starts_with_the_specs_lists_and_never_offers_the_current_value() {
     let mut subject = subject(&["ask"]);
     subject.spec.set("ask", "temperature", 0);
