@@ -38,8 +38,9 @@ def test_it_loads_nothing_fits_the_screen_and_follows_the_colour_scheme(browser,
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     red = page.evaluate("getComputedStyle(document.body).color.match(/[0-9]+/)[0]")
     assert (int(red) > 128) == (scheme == "dark")
-    assert "winner holds" in page.inner_text("h1") and "pays for itself after" in page.inner_text("#spend")
-    assert page.locator(".mark").count() > 3 and page.locator(".node.removed").count() == 1
+    assert page.locator("header .verdict.accepted").count() == 2
+    assert "holds on tasks" in page.inner_text("h1") and "pays for itself after" in page.inner_text("#spend")
+    assert page.locator(".mark").count() > 3 and page.locator(".node.removed").count() == 2
     if folder := os.environ.get("HARNEST_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{scheme}-{width}.png", full_page=True)
 
