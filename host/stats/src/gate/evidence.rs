@@ -145,7 +145,8 @@ impl<'a> Evidence<'a> {
         let (a, b, tasks) = (self.paired.all.baseline, self.paired.all.candidate, self.paired.all.tasks);
         let [before, after] = [a.reward, b.reward].map(|reward| reward / tasks as f64);
         let cost = match b.cost / a.cost {
-            ratio if ratio.is_finite() => format!("cost by {:+.0}%", 100.0 * (ratio - 1.0)),
+            // Adding 0 turns a rounded -0 into 0.
+            ratio if ratio.is_finite() => format!("cost by {:+}%", (100.0 * (ratio - 1.0)).round() + 0.0),
             _ => format!("cost from 0 to {}", amount(b.cost / tasks as f64)),
         };
         let phi = match (b.reward / b.cost) / (a.reward / a.cost) {
