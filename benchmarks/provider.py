@@ -200,11 +200,13 @@ def provider(plan: Plan, keep: bool = True) -> AbstractContextManager[Provider]:
 
 @contextmanager
 def serve(answer: Answer, seen: Provider, keep: bool) -> Iterator[Provider]:
-    pinged = threading.Event()
+    pinged, counting = threading.Event(), threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
+        #: Of the request in hand, from 1. Others may arrive before it is answered.
+        number = 0
 
         def log_message(self, format: str, *args: object) -> None:
             """Says nothing."""
@@ -232,7 +234,9 @@ def serve(answer: Answer, seen: Provider, keep: bool) -> Iterator[Provider]:
                 return self.whole({"input_tokens": 1})
             if keep:
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                seen.requests.append({"path": self.path, "headers": headers, "body": request})
+                with counting:
+                    seen.requests.append({"path": self.path, "headers": headers, "body": request})
+                    self.number = len(seen.requests)
             try:
                 turn = answer(path, request)
             except Refused as refused:
@@ -251,7 +255,7 @@ def serve(answer: Answer, seen: Provider, keep: bool) -> Iterator[Provider]:
             self.send_header("content-type", "text/event-stream")
             self.send_header("transfer-encoding", "chunked")
             self.end_headers()
-            self.close_connection = len(seen.requests) in seen.breaks
+            self.close_connection = self.number in seen.breaks
             with suppress(OSError):
                 for number, event in enumerate(events):
                     if number == 2 and self.close_connection:

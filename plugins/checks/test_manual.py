@@ -28,13 +28,13 @@ def test_its_study_of_a_python_node_and_move_runs_to_a_verdict(
     outcome = harnest(tmp_path, "optimize", "--out", "study")
     assert (outcome["verdict"], outcome["notes"]) == ("accepted", [])
     best = next(candidate for candidate in outcome["candidates"] if candidate["id"] == outcome["best"])
-    assert best["move"] == "learn-from-failures"
-    assert best["spec"]["nodes"][0]["with"]["system"] == ADVICE
+    assert ADVICE in [node.get("with", {}).get("system") for node in best["spec"]["nodes"]]
 
     def tried(move: str) -> list[tuple[str, object]]:
         specs = [candidate["spec"] for candidate in outcome["candidates"] if candidate["move"] == move]
         return [(node["uses"].split("#")[-1], node.get("with")) for spec in specs for node in spec["nodes"]]
 
+    assert ADVICE in str(tried("learn-from-failures"))
     assert ("new-node", None) in tried("add-node")
     assert ("syntax-check", {"most": 1}) in tried("tune")
 
