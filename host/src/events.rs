@@ -44,6 +44,8 @@ pub enum Event {
         /// How many there are.
         total: usize,
     },
+    /// The batch has a new label.
+    BatchRelabelled(String),
     /// One of the batch has ended, in whatever way.
     BatchAdvanced,
     /// The batch is over. After a failure, that may be before all of it has ended.

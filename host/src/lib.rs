@@ -66,6 +66,7 @@ mod search;
 
 mod study;
 
+mod authoring;
 mod diagnose;
 mod events;
 

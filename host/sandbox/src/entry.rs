@@ -58,6 +58,11 @@ impl Entry {
         Ok(Self::new(path, kind, false, text))
     }
 
+    /// Whether it bears the time of a task's first files, and so has not been written since.
+    pub fn is_as_laid_out(&self) -> bool {
+        self.modified == FIXED_TIME
+    }
+
     pub fn path(&self) -> &Path {
         Path::new(&self.path)
     }

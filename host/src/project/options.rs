@@ -47,6 +47,12 @@ impl Options {
         within("--jobs", self.jobs.unwrap_or(16), 1..=MAX_JOBS)
     }
 
+    /// For work that computes, and does not wait for a model.
+    pub(crate) fn jobs_or_cores(&self) -> Result<usize> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        within("--jobs", self.jobs.unwrap_or_else(cores), 1..=MAX_JOBS)
+    }
+
     /// The config that these name, or else the one here, or else the defaults. Nothing is set over it.
     pub(crate) fn find_config(&self) -> Result<Config> {
         Config::find(self.config.as_deref(), CONFIG_FILE)

@@ -44,6 +44,8 @@ pub struct Ours {
     pub reward_key: Option<String>,
     /// The author's word that the task needs neither its image nor the network.
     pub portable: bool,
+    /// No network in harnest's own sandboxes. Under Harbor, whose agents need it, `network_mode` alone counts.
+    pub offline: bool,
 }
 
 #[derive(Default, Deserialize)]

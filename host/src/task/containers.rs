@@ -61,9 +61,13 @@ impl<'a> Settings<'a> {
         ]
     }
 
+    fn is_online(&self, mode: Option<Network>) -> bool {
+        mode.map_or(!self.task.metadata.harnest.offline, |mode| mode != Network::Offline)
+    }
+
     /// The harness's, with no digest yet, and no separate verifier.
     pub fn container(&self) -> Container {
-        let [online, verifier_online] = self.networks().map(|mode| mode != Some(Network::Offline));
+        let [online, verifier_online] = self.networks().map(|mode| self.is_online(mode));
         let hooks = self.task.verifier.collect.iter().chain(self.step.iter().flat_map(|step| &step.verifier.collect));
         let container = Container {
             user: self.of_agent(|it| it.user.as_ref().map(User::text)),
@@ -105,7 +109,7 @@ impl<'a> Settings<'a> {
             None => ("environment".into(), self.task.environment.docker_image.clone()),
         };
         let build_timeout = settings.build_timeout_sec.as_ref().or(self.task.environment.build_timeout_sec.as_ref());
-        let online = self.networks()[1] != Some(Network::Offline);
+        let online = self.is_online(self.networks()[1]);
         Some(with_workspace(Container {
             image,
             build_timeout: build_timeout.map(|seconds| seconds.0),

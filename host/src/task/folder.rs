@@ -3,9 +3,10 @@
 use harnest_base::error::{Error, Result};
 use harnest_base::text;
 use ignore::gitignore::Gitignore;
-use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use walkdir::WalkDir;
 
 const MAX_TASK_BYTES: u64 = 64 << 20;
@@ -74,7 +75,7 @@ impl<'a> Reader<'a> {
                 kind if kind.is_file() => {
                     let mode = found.path().metadata()?.permissions().mode() & 0o7777;
                     self.note_mode(found.path(), mode);
-                    Content::Digest { digest: text::digest_of_stream(std::fs::File::open(found.path())?)?, mode }
+                    Content::Digest { digest: digest_of_file(found.path())?, mode }
                 }
                 _ => Content::Folder,
             };
@@ -161,6 +162,21 @@ impl<'a> Reader<'a> {
             Err(Error::in_file(path, "is not a file, a folder or a link; remove it"))
         }
     }
+}
+
+/// A large file is read once, however many tasks link to it.
+fn digest_of_file(path: &Path) -> std::io::Result<String> {
+    static KNOWN: Mutex<BTreeMap<[i64; 4], String>> = Mutex::new(BTreeMap::new());
+    let file = std::fs::File::open(path)?;
+    let about = file.metadata()?;
+    if about.len() <= SMALL_FILE_BYTES {
+        return text::digest_of_stream(file);
+    }
+    let mut known = KNOWN.lock().expect("no holder panics");
+    Ok(match known.entry([about.dev() as i64, about.ino() as i64, about.ctime(), about.ctime_nsec()]) {
+        Entry::Occupied(digest) => digest.get().clone(),
+        Entry::Vacant(place) => place.insert(text::digest_of_stream(file)?).clone(),
+    })
 }
 
 /// As [`digest`], with the modes, which an image keeps.

@@ -39,6 +39,7 @@ pub use access::Access;
 pub use folder::{Content, File};
 pub use model::{Grading, Part, SOLUTION_SCRIPT, Step, Task};
 pub use offers::Offers;
+pub use repository::is_url;
 pub use selection::Selection;
 pub use set::{TaskSet, load, refusal_under_harbor};
 pub use source::{is_remote, pinned, without_password};

@@ -48,6 +48,10 @@ pub fn load(shown: &Path, dir: &Path, name: String, access: &Access) -> Result<T
     if let Some(problem) = config.contradiction() {
         return Err(loader.in_config(problem).into());
     }
+    if let Some(target) = shown.join("environment").read_link().ok().filter(|_| !dir.join("environment").exists()) {
+        let problem = format!("links to {}, which is not there; copy that folder too", target.display());
+        return Err(Error::in_file(&shown.join("environment"), problem).into());
+    }
     let variables = access.admit(&name, dir)?.map_err(Unloaded::Unsuited)?;
     let (env, offers) = (loader.filled(access.fill(&config.environment.env))?, loader.offers(&config)?);
 

@@ -37,4 +37,4 @@ pub use run::{FolderWork, resume, run, run_in_folder};
 #[doc(hidden)]
 pub use run::{harbor_agent, install_for_harbor, vet_for_harbor};
 pub use show::{show, show_failures, trajectory};
-pub use tasks::{check_tasks, list_tasks};
+pub use tasks::{RepositoryOptions, check_tasks, import_tasks, list_tasks, new_task, tasks_from_git};

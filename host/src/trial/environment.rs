@@ -94,7 +94,7 @@ pub async fn solve(step: &Step, sandbox: &dyn Sandbox) -> Result<Option<Executed
     sandbox.solve(script(solution, SOLUTION_SCRIPT, timeout)).await.map(Some)
 }
 
-pub(super) fn script(part: &Part, name: &'static str, timeout: Duration) -> Script {
+pub fn script(part: &Part, name: &'static str, timeout: Duration) -> Script {
     Script { name, files: entries(&part.files), env: part.env.clone(), timeout }
 }
 

@@ -8,7 +8,7 @@ use crate::layout::REPORTS;
 use crate::sandbox::{Graded, Script};
 use bollard::models::{NetworkConnectRequest, NetworkDisconnectRequest};
 
-const MAX_REPORT_BYTES: usize = 1 << 20;
+const MAX_REPORT_BYTES: usize = 16 << 20;
 /// Harbor sends a verifier's output to this file, and some verifiers read it.
 const OWN_OUTPUT: &str = "test-stdout.txt";
 /// Where servers keep their logs and sockets.

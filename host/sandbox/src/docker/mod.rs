@@ -90,8 +90,10 @@ impl Sandbox for Docker {
     }
 
     async fn diff(&self) -> Result<String, SandboxError> {
-        let fresh = || async { start(&self.container.engine, self.blueprint.clone()).await?.save(&[]).await };
-        diff::between(self.first_files.get_or_try_init(fresh).await?.clone(), self.pack(&[]).await?).await
+        // It holds each file's inode, and so differs between any two containers.
+        let index = &[".git/index".into()];
+        let fresh = || async { start(&self.container.engine, self.blueprint.clone()).await?.save(index).await };
+        diff::between(self.first_files.get_or_try_init(fresh).await?.clone(), self.pack(index).await?).await
     }
 
     async fn list(&self, folders: &[PathBuf]) -> Result<Vec<Entry>, SandboxError> {

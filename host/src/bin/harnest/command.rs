@@ -1,7 +1,7 @@
 //! The list of commands.
 
 use crate::completions::Completions;
-use crate::{panel, plugin, project, run, serve, study};
+use crate::{panel, plugin, project, run, serve, study, tasks};
 use clap::CommandFactory;
 use harnest::Result;
 
@@ -40,9 +40,9 @@ pub enum Command {
     Export(study::Export),
     /// Run a bundle's study again with no model, and fail at the first difference
     Replay(study::Replay),
-    /// List a folder's tasks, or check their verifiers
+    /// Make tasks from a repository or a data set, list them, or check their verifiers
     #[command(subcommand)]
-    Tasks(project::Tasks),
+    Tasks(tasks::Tasks),
     /// Write, list, check and try plugins
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -87,6 +87,7 @@ impl Command {
             Self::Optimize(_) => {
                 "interrupted. All finished calls and trials are kept; run the same command again to go on"
             }
+            Self::Tasks(tasks::Tasks::FromGit(_)) => "interrupted. Run the same command again to go on",
             Self::Run(args) if args.out.is_some() => "interrupted. Run the same command again to go on",
             Self::Run(_) => "interrupted. With --out DIR, a run keeps what it paid for, and the same command goes on",
             _ => "interrupted",

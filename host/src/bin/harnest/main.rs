@@ -12,6 +12,7 @@ mod project;
 mod run;
 mod serve;
 mod study;
+mod tasks;
 
 use clap::Parser;
 use command::{Cli, Command};

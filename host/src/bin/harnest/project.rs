@@ -1,8 +1,8 @@
-//! The commands that make, check and search a project: `init`, `optimize`, `graph`, `tasks` and `doctor`.
+//! The commands that make, check and search a project: `init`, `optimize`, `graph` and `doctor`.
 
-use crate::flags::{self, Json, Placement, Select, Trials};
+use crate::flags::{self, Json, Trials};
 use crate::output::{finish, print, print_json};
-use harnest::{Format, Options, Project, Result, tools};
+use harnest::{Format, Project, Result, tools};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -84,57 +84,6 @@ pub struct Graph {
 impl Graph {
     pub async fn run(self) -> Result<()> {
         finish(tools::graph(self.spec, self.format).await?, self.json)
-    }
-}
-
-#[derive(clap::Subcommand)]
-pub enum Tasks {
-    /// List the tasks, and those that are set aside
-    List(TaskSet),
-    /// Check that each reference solution scores 1 and passes the visible check, and that doing nothing scores 0
-    Check {
-        #[command(flatten)]
-        set: TaskSet,
-        /// How many tasks to check at once [default: the number of cores]
-        #[arg(long, value_name = "N")]
-        jobs: Option<usize>,
-        /// Which of a verifier's rewards is the score [default: the config's `reward_key`, or `reward`]
-        #[arg(long, value_name = "NAME")]
-        reward_key: Option<String>,
-        #[command(flatten)]
-        placement: Placement,
-    },
-}
-
-#[derive(clap::Args)]
-pub struct TaskSet {
-    /// A folder of tasks, one task, a git URL[#REVISION[:FOLDER]], or Harbor's dataset NAME@VERSION
-    dir: PathBuf,
-    #[command(flatten)]
-    select: Select,
-    /// The config whose `pass_env` and `trusted_tasks` count, in place of harnest.toml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    #[command(flatten)]
-    json: Json,
-}
-
-impl Tasks {
-    pub async fn run(self) -> Result<()> {
-        let options = |config, select: Select| -> Options {
-            let mut options = flags::options(config);
-            select.set(&mut options);
-            options
-        };
-        match self {
-            Self::List(set) => finish(tools::list_tasks(set.dir, &options(set.config, set.select))?, set.json.on),
-            Self::Check { set, jobs, reward_key, placement } => {
-                let mut options = options(set.config, set.select);
-                placement.set(&mut options);
-                (options.jobs, options.reward_key) = (jobs, reward_key);
-                finish(tools::check_tasks(set.dir, &options).await?, set.json.on)
-            }
-        }
     }
 }
 

@@ -24,7 +24,8 @@ pub fn init(dir: impl AsRef<Path>, agent: Option<&str>, options: &Options) -> Re
     let (dir, tasks) = (dir.as_ref(), &options.tasks);
     let (count, source) = match tasks {
         Some(own) => {
-            let count = read_tasks(own, &Default::default(), &options.listener)?.len();
+            let read = read_tasks(own, &Default::default(), &options.listener);
+            let count = read.map_err(|error| with_ways_to_make_tasks(error, own))?.len();
             (count, own.canonicalize().unwrap_or(own.clone()))
         }
         None => (starter::count(), "tasks".into()),
@@ -59,4 +60,20 @@ pub fn init(dir: impl AsRef<Path>, agent: Option<&str>, options: &Options) -> Re
         ),
     };
     Ok(Printout::new(text, json))
+}
+
+/// A repository with tests is the usual thing to be named in place of tasks. A folder of its tests may look like a task.
+fn with_ways_to_make_tasks(error: Error, source: &Path) -> Error {
+    let is_repository = source.join(".git").exists() || source.to_str().is_some_and(crate::task::is_url);
+    let repository = crate::task::without_password(source);
+    match error {
+        Error::Input(problem) if is_repository => Error::Input(format!(
+            "{problem}\nThis is a git repository. To make tasks, and then name their folder with --tasks:\n  \
+             harnest tasks from-git {} --test COMMAND --out DIR   from its commits\n  \
+             harnest tasks new DIR/NAME   by hand\n  \
+             harnest tasks import FILE --out DIR   from rows in SWE-bench's format",
+            repository.display()
+        )),
+        other => other,
+    }
 }

@@ -95,6 +95,7 @@ async fn unexplained(
     let mut left = Vec::new();
     for suspect in suspects {
         let now = audit.peek(std::slice::from_ref(&suspect.path), Moment::Now).await?.pop().flatten();
+        let now = now.filter(|now| !(suspect.is_new && now.is_as_laid_out()));
         let now = now.filter(|now| !records.explains(now) && !harmless::by_content(suspect.kind, now));
         left.extend(now.map(|now| (suspect, now)));
     }

@@ -13,7 +13,6 @@ use harnest_base::text::clip;
 use harnest_sandbox::{Executed, Placement, SandboxError, Sandboxes};
 use serde::Serialize;
 use serde_json::json;
-use std::num::NonZeroUsize;
 use std::path::Path;
 
 /// What checking one task found. A score is absent where the verifier gave none.
@@ -54,9 +53,7 @@ pub fn list_tasks(dir: impl AsRef<Path>, options: &Options) -> Result<Printout> 
 /// doing nothing scores 0. Unless the options say how many, it checks as many at once as there are cores.
 pub async fn check_tasks(dir: impl AsRef<Path>, options: &Options) -> Result<Printout> {
     let Options { select, placement, listener, .. } = options;
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let jobs = NonZeroUsize::new(options.jobs.unwrap_or(cores));
-    let jobs = jobs.ok_or_else(|| Error::Input("--jobs is 0; give 1 or more".into()))?.get();
+    let jobs = options.jobs_or_cores()?;
     let config = Config { placement: placement.clone(), ..options.find_config()? };
     let set = &task::load(dir.as_ref(), select, &config.access(), |task| placement.obstacle(&task.container))?;
     set.notes.iter().for_each(|note| listener.note(note));

@@ -1,0 +1,2 @@
+#!/bin/bash
+git apply --index --whitespace=nowarn /solution/solution.patch
