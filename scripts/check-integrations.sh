@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks harnest against the real programs around it: Harbor on Docker, three agents, the providers' clients, and Chromium.
-# Needs a Docker daemon, micromamba, and Debian's chromium and python3-venv. Further arguments go to pytest.
+# Needs a Docker daemon, micromamba, and Debian's chromium, python3-venv, tmux and jq. Further arguments go to pytest.
 set -euo pipefail
 
 binary=$(realpath "${1:?usage: $0 HARNEST_BINARY [PYTEST_ARGUMENT...]}")

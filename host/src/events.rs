@@ -1,5 +1,6 @@
 //! What harnest tells a program while it works.
 
+use crate::progress::Progress;
 use crate::spec::Spec;
 use crate::trial::Trial;
 use harnest_base::text::printable;
@@ -95,6 +96,10 @@ pub enum Event {
         /// What it found.
         comparison: Box<Comparison>,
     },
+    /// How far a study has come. It is told about once a second.
+    Progress(Box<Progress>),
+    /// The study has its verdict or has failed, so the last [`Event::Progress`] is out of date.
+    ProgressEnded,
     /// What the study has paid for live calls so far, over all resumes. It follows each trial, and ends a study.
     Spent(Spent),
     /// A sentence for a person, which is safe to print on a terminal.

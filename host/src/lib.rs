@@ -86,6 +86,7 @@ mod task;
 #[cfg(test)]
 mod fuzz;
 mod git;
+mod progress;
 mod reward;
 
 pub use events::{Event, Listener, Phase};
@@ -94,6 +95,7 @@ pub use harness::{Builder, Harness, Host, Node, NodeError, Plugin, Session};
 pub use harnest_base::error::{Error, Result};
 pub use harnest_base::text::printable;
 pub use harnest_stats::paths;
+pub use progress::{InFlight, Leader, Progress};
 pub use project::{Options, Project, Report};
 pub use report::Printout;
 pub use search::{Candidate, Counts, Fate, Outcome, Pick, Picks};

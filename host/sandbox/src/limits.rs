@@ -10,3 +10,5 @@ pub const MAX_FOLDER_BYTES: usize = 512 << 20;
 pub const MAX_READ_BYTES: usize = 16 << 20;
 /// The largest file that an audit compares.
 pub const MAX_PEEK_BYTES: usize = 64 << 20;
+/// In a container.
+pub const MAX_PROCESSES: i64 = 4096;

@@ -20,7 +20,7 @@ const PACKAGES: [(&str, &str); 7] = [
     ("python python3 pytest pip pip3", "python3 python-is-python3"),
     ("pytest", "python3-pytest"),
     ("pip pip3 venv", "python3-pip python3-venv ca-certificates"),
-    ("go", "golang-go ca-certificates"),
+    ("go", "golang-go gcc libc6-dev ca-certificates"),
     ("cargo", "cargo build-essential ca-certificates"),
     ("node npm npx", "nodejs npm ca-certificates"),
     ("make cmake ctest", "build-essential"),

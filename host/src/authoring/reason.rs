@@ -37,10 +37,10 @@ impl Reason {
             Self::SolutionInImage => "the image holds a later copy of the code that changes",
             Self::DoesNotApply => "the change does not apply to a checkout of the parent",
             Self::PassBefore => "the tests pass without the change",
-            Self::FailAfter => "the tests fail with the change too, perhaps for want of older dependencies",
+            Self::FailAfter => "the tests fail with the change too; older commits may need older dependencies",
             Self::Flaky => "the tests that it mends pass in one run and fail in another",
             Self::Removed => "its task was made earlier, and has been deleted",
-            Self::NotTried => "not tried, being past --max or the newest 2,000 that change code and tests",
+            Self::NotTried => "not tried: older than where the run stopped",
         }
     }
 }

@@ -4,8 +4,7 @@ use super::files::{FACTS, TASKS};
 use super::manifest::{Digests, FORMAT, Manifest, digest_of_lines, first_method};
 use super::plugins::Plugins;
 use super::{quotes, tasks, trials};
-use crate::plugin::component_file;
-use crate::report::{self, BEST_FILE, BEST_QUALITY_FILE, CALLS_FILE, JSON_FILE, MARKDOWN_FILE};
+use crate::report::{self, BEST_FILE, BEST_QUALITY_FILE, CALLS_FILE, Components, JSON_FILE, MARKDOWN_FILE, PAGE_FILE};
 use crate::search::{self, Ledger, Outcome};
 use crate::study::{CONFIG_FILE, Config, Db, Identity, facts};
 use crate::task::{self, Access, Task};
@@ -82,14 +81,16 @@ async fn write(db: &Db, mut outcome: Outcome, mut tasks: Vec<Arc<Task>>, request
     write_project(dir, db.required_fact(facts::CONFIG).await?.without_secrets(), &identity, &outcome, &plugins)?;
     let mut copied = tasks::Copied::default();
     tasks.iter().filter(|_| !redacted).try_for_each(|task| copied.add(task, study, dir))?;
-    let mut trials = write_records(dir, db, &mut outcome, redacted).await?;
+    let mut trials = write_records(dir, db, &mut outcome, &plugins.components(), redacted).await?;
     // The specs stay in any case.
     let texts = [CALLS_FILE, FACTS, trials::JSON_FILE, JSON_FILE, MARKDOWN_FILE].map(|file| dir.join(file));
     let quoted = if redacted { None } else { quotes::first(&copied.withheld, dir, &texts)? };
     if quoted.is_some() {
-        trials = write_records(dir, db, &mut outcome, true).await?;
+        trials = write_records(dir, db, &mut outcome, &plugins.components(), true).await?;
     }
     let has_calls = !redacted && quoted.is_none();
+    // A trace has what commands printed, which may be a withheld file that no model call quotes.
+    report::write_page(&dir.join(PAGE_FILE), &outcome, db, has_calls && copied.withheld.is_empty()).await?;
     let mut absent = Vec::from_iter(copied.absent.iter().map(|path| path.to_string_lossy().into_owned()));
     absent.extend(redacted.then(|| TASKS.into()));
     absent.extend([CALLS_FILE, FACTS].into_iter().filter(|_| !has_calls).map(String::from));
@@ -136,7 +137,13 @@ fn digests_of_copies(dir: &Path, wanted: &Digests) -> Option<Digests> {
 }
 
 /// Returns the number of trials. What is `redacted` holds no text that a model, a task or a command wrote, but the specs.
-async fn write_records(dir: &Path, db: &Db, outcome: &mut Outcome, redacted: bool) -> Result<usize> {
+async fn write_records(
+    dir: &Path,
+    db: &Db,
+    outcome: &mut Outcome,
+    components: &Components,
+    redacted: bool,
+) -> Result<usize> {
     if redacted {
         for candidate in &mut outcome.search.candidates {
             (candidate.reason, candidate.evidence) = (candidate.by_move.clone().unwrap_or_default(), None);
@@ -149,7 +156,7 @@ async fn write_records(dir: &Path, db: &Db, outcome: &mut Outcome, redacted: boo
         write_facts(dir, db).await?;
         db.export_calls(&dir.join(CALLS_FILE)).await?;
     }
-    report::write_texts(dir, outcome)?;
+    report::write_texts(dir, outcome, components)?;
     trials::write(dir, db, outcome, redacted).await
 }
 
@@ -162,10 +169,7 @@ fn write_project(
     plugins: &Plugins,
 ) -> Result<()> {
     let write_spec = |file: String, id: &str| {
-        // A spec names its components from its own folder.
-        let mut spec = report::spec_of(outcome, id)?.spec.clone();
-        let own = spec.plugins_mut().filter(|uses| component_file(uses).is_some());
-        own.for_each(|uses| uses.insert_str(0, &"../".repeat(file.matches('/').count())));
+        let spec = plugins.components().pin(&report::spec_of(outcome, id)?.spec, file.matches('/').count());
         report::write_spec(&dir.join(&file), outcome, &spec, &format!("As the study ran it ({id})"))
             .map(|()| file.into())
     };

@@ -2,6 +2,7 @@
 
 use super::manifest::Digests;
 use crate::plugin::{Binary, component_file};
+use crate::report::Components;
 use crate::study::Db;
 use harnest_base::error::{Error, Result};
 use std::collections::BTreeMap;
@@ -44,6 +45,12 @@ impl Plugins {
     pub fn digests<T: FromIterator<(String, String)>>(&self, built_in: bool) -> T {
         let files = self.files.iter().filter(|(_, binary)| binary.built_in == built_in);
         files.map(|(place, binary)| (place.clone(), binary.digest.clone())).collect()
+    }
+
+    /// For specs that name them by their places already.
+    pub fn components(&self) -> Components {
+        let own = self.files.iter().filter(|(_, binary)| !binary.built_in);
+        Components(own.map(|(place, binary)| (place.clone(), (place.clone(), binary.digest.clone()))).collect())
     }
 
     pub fn built_ins(&self) -> Digests {

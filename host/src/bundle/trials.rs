@@ -83,6 +83,7 @@ pub async fn write(dir: &Path, db: &Db, outcome: &Outcome, redacted: bool) -> Re
             (stored.agents, stored.offline_only) = (Script::all(&runs), runs.iter().any(has_format_1_agent));
             if redacted {
                 (stored.agents, stored.trial.note, stored.trial.handoff, stored.trial.notices) = Default::default();
+                stored.trial.failed_plugins.clear();
             }
             writeln!(json, "{}", serde_json::to_string(&stored).expect("plain data is JSON")).map_err(failed)?;
             table.write_record(stored.row()).map_err(|cause| failed(cause.into()))?;

@@ -93,6 +93,13 @@ impl Scope {
         for setting in &reply.ignored {
             self.notice(format!("[models.{model}] does not take `{setting}`, so calls that ask for it go without."));
         }
+        let price = self.context.models.config(model).ok().and_then(|config| config.usd_per_million.as_ref());
+        if reply.usage.cache_read > 0 && price.is_some_and(|price| price.input > 0.0 && price.cache_read.is_none()) {
+            self.notice(format!(
+                "[models.{model}] reads from a cache and has no `cache_read` price, so those tokens count as plain \
+                 input. An edit that breaks the cache then seems cheaper than it is; add the price, and run again."
+            ));
+        }
         let Record { step, spend, .. } = &mut *self.record();
         spend.add_call(model, &reply.usage);
         spend.usd += cost.usd;

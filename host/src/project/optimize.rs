@@ -68,7 +68,7 @@ impl Project {
             .listener
             .note(&format!("Searching on {searched} tasks. {held} tasks in {families} families are held out.{few}"));
         let outcome = project.search(&study).run(&project.split).await?;
-        report::write(&dir, &outcome, &study.db).await?;
+        report::write(&dir, &outcome, &study.db, &study.listener).await?;
         Ok(Report { outcome, dir, config: self.config.file.clone() })
     }
 

@@ -5,26 +5,31 @@ mod forecast;
 mod markdown;
 mod page;
 mod printout;
+mod progress;
+mod specs;
 mod table;
 mod terminal;
 mod timeline;
 mod trace;
 pub mod trials_file;
+pub mod unfinished;
 mod uses;
 mod words;
 
 pub use atif::atif;
 pub use forecast::forecast;
 pub use markdown::TITLE;
+pub use page::write as write_page;
 pub use printout::Printout;
+pub use specs::{Components, write_spec};
 pub use table::Table;
 pub use terminal::summary;
 pub use trace::trace;
 pub use uses::measured_models;
 pub use words::{OPEN_METER, calls_sentence, figure, held_out, phi_text, quality_text, verdicts, which};
 
+use crate::events::Listener;
 use crate::search::{Candidate, Outcome};
-use crate::spec::Spec;
 use crate::study::{Db, Goal};
 use harnest_base::error::{Error, Result};
 use harnest_base::files::{write_whole, write_whole_with};
@@ -53,9 +58,14 @@ pub const FILES: [&str; 8] = [
 ];
 
 /// Writes every file that is derived from the study to `dir`.
-pub async fn write(dir: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
-    write_texts(dir, outcome)?;
-    page::write(&dir.join(PAGE_FILE), outcome, db).await?;
+pub async fn write(dir: &Path, outcome: &Outcome, db: &Db, listener: &Listener) -> Result<()> {
+    for file in [BEST_FILE, FINALIST_FILE, BEST_QUALITY_FILE, FINALIST_QUALITY_FILE] {
+        specs::rescue_edits(&dir.join(file), outcome)?.iter().for_each(|note| listener.note(note));
+    }
+    let ids = outcome.picks.iter().filter_map(|(_, pick)| pick.finalist.as_deref()).chain([outcome.baseline()]);
+    let specs = Vec::from_iter(ids.filter_map(|id| outcome.candidate(id)).map(|candidate| &candidate.spec));
+    write_texts(dir, outcome, &Components::place(dir, specs, db).await?)?;
+    page::write(&dir.join(PAGE_FILE), outcome, db, true).await?;
     db.export_calls(&dir.join(CALLS_FILE)).await
 }
 
@@ -74,10 +84,10 @@ pub fn whereabouts(dir: &Path, outcome: &Outcome, config: Option<&Path>) -> Stri
 }
 
 /// Writes the files that follow from the outcome alone.
-pub fn write_texts(dir: &Path, outcome: &Outcome) -> Result<()> {
+pub fn write_texts(dir: &Path, outcome: &Outcome, components: &Components) -> Result<()> {
     let write = |file: &str, id: &str, comment: &str| {
         let Candidate { name, spec, .. } = spec_of(outcome, id)?;
-        write_spec(&dir.join(file), outcome, spec, &format!("{comment}: {name} ({id})"))
+        write_spec(&dir.join(file), outcome, &components.pin(spec, 0), &format!("{comment}: {name} ({id})"))
     };
     for (objective, pick) in outcome.picks.iter() {
         let [best, finalist] = spec_files(outcome, objective);
@@ -104,11 +114,6 @@ fn spec_files(outcome: &Outcome, objective: Objective) -> [&'static str; 2] {
         true => [BEST_FILE, FINALIST_FILE],
         false => [BEST_QUALITY_FILE, FINALIST_QUALITY_FILE],
     }
-}
-
-pub fn write_spec(path: &Path, outcome: &Outcome, spec: &Spec, comment: &str) -> Result<()> {
-    let (measured, toml) = (uses::measured_lines(outcome, spec), spec.to_toml().map_err(Error::Failed)?);
-    write_whole(path, format!("# {comment}\n{measured}{toml}"))
 }
 
 pub fn spec_of<'a>(outcome: &'a Outcome, id: &str) -> Result<&'a Candidate> {

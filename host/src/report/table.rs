@@ -12,6 +12,11 @@ impl Table {
         Self { header: header.map(String::from).into(), rows: rows.into_iter().map(Vec::from).collect() }
     }
 
+    /// The header, and then the others.
+    pub fn into_rows(self) -> Vec<Vec<String>> {
+        [vec![self.header], self.rows].concat()
+    }
+
     pub fn text(&self) -> String {
         let mut table = comfy_table::Table::new();
         table.load_style(comfy_table::presets::NOTHING).set_header(&self.header);

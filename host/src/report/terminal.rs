@@ -19,8 +19,11 @@ pub fn summary(outcome: &Outcome) -> String {
     };
     let (tasks, table) = (outcome.split.search.len(), ranking(outcome, NAME_WIDTH, is_shown).text());
     let mut parts = vec![format!("As estimated on {tasks} search tasks:\n{table}{others}")];
+    let mut drawn_already = std::collections::BTreeSet::new();
     for (objective, pick, tested, Candidate { name, id, spec, .. }) in tested_picks(outcome) {
-        parts.push(format!("The {}, {name} ({id}):\n{}", role(outcome, objective, pick), drawn(spec, Format::Text)));
+        let graph =
+            if drawn_already.insert(id) { format!("\n{}", drawn(spec, Format::Text)) } else { " the same.".into() };
+        parts.push(format!("The {}, {name} ({id}):{graph}", role(outcome, objective, pick)));
         let (tasks, table) = (outcome.split.holdout.len(), held_out(outcome, tested).text());
         parts.push(format!("On {tasks} held-out tasks{}:\n{table}", passes_text(tested)));
     }

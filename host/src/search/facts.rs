@@ -6,6 +6,7 @@ use super::ledger::SplitNames;
 use super::outcome::{Outcome, Searched};
 use super::pricing::Priced;
 use crate::diagnose::Diagnosis;
+use crate::progress::Progress;
 use crate::study::{Db, Fact, TrialKey};
 use harnest_base::error::Result;
 use serde_json::Value;
@@ -20,6 +21,10 @@ pub const QUERY: Fact<u32> = Fact::new("query");
 /// The number of the method whose search chose the finalists. A study that lacks it has the first.
 pub const METHOD: Fact<u32> = Fact::new("method");
 pub const OUTCOME: Fact<Outcome> = Fact::new("outcome");
+/// The search after its last round, with no finalist, for the report of a study under way.
+pub(super) const SO_FAR: Fact<Searched> = Fact::new("search-so-far");
+/// As a command last stored it. None once that has come to a verdict.
+pub(super) const PROGRESS: Fact<Option<Progress>> = Fact::new("progress");
 
 const AFFORDED: &str = "afford/";
 const TOLD: &str = "told/";

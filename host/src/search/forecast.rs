@@ -3,7 +3,6 @@
 use super::budget::{Reserve, Spend};
 use super::facts;
 use super::inputs::{Search, compute};
-use super::rounds::OPENING_TASKS;
 use super::split::Split;
 use crate::events::Phase;
 use crate::study::{Config, Goal, TrialRequest};
@@ -14,6 +13,8 @@ use serde::Serialize;
 
 /// Savings in cost, or under `quality` gains in quality, as shares of the baseline's.
 const IMPROVEMENTS: [f64; 3] = [0.15, 0.30, 0.50];
+/// The baseline first runs this many tasks alone, so that the moves have something to go by.
+pub(super) const OPENING_TASKS: usize = 12;
 const PILOT_TASKS: usize = 5;
 
 /// Its JSON is that of `optimize --dry-run`, so fields are only ever added.
@@ -99,7 +100,7 @@ impl Forecast {
 }
 
 /// Of the search, and of the gate.
-fn max_trials(config: &Config, split: &Split) -> (usize, usize) {
+pub(super) fn max_trials(config: &Config, split: &Split) -> (usize, usize) {
     let sides = |objective: &Objective| if *objective == Objective::Quality { 2 } else { 1 };
     let sides = 1 + config.search.objective.objectives().iter().map(sides).sum::<usize>();
     (config.search.most_trials(split.search.tasks().len()), sides * split.gate_trials(config))
@@ -108,6 +109,8 @@ fn max_trials(config: &Config, split: &Split) -> (usize, usize) {
 impl Search<'_> {
     /// These are the search's own first trials, so it does not pay for them again. `None` if none came to an end.
     pub async fn pilot(&self, split: &Split) -> Result<Option<Pilot>> {
+        self.study.db.set_fact(facts::SPLIT, &split.names()).await?;
+        self.study.tracker.hold_out(&split.names().holdout);
         split.remember(self.config)?;
         let tasks = split.search.tasks();
         let requests =

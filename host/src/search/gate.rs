@@ -76,10 +76,11 @@ pub(super) async fn test(
         let requests = turns.flat_map(|(task, pass)| {
             sides.iter().map(move |(side, phase)| TrialRequest::new(side, task, *phase, pass))
         });
+        study.tracker.expect_at_most((most - done) as usize * tasks.len() * sides.len());
         let ran = study.run(&format!("held-out gate, to pass {passes}"), requests.collect()).await?;
         if let Some(lost) = ran.iter().find(|trial| trial.status == Status::Missing) {
             let cause = lost.note.as_deref().unwrap_or_default();
-            study.listener.note(&format!("Held-out trials were lost, such as on {}: {}", lost.task, clip(cause, 400)));
+            study.tell(format!("Held-out trials were lost, such as on {}: {}", lost.task, clip(cause, 400)), true);
         }
         for (trial, (side, _)) in
             ran.into_iter().zip(sides.iter().cycle()).filter(|(_, side)| side.1 == Phase::Gate(first_query))

@@ -24,6 +24,7 @@ pub mod pricing;
 mod rounds;
 mod run;
 mod split;
+mod watched;
 
 pub use admission::Admission;
 pub use control::control_spec;
@@ -37,3 +38,4 @@ pub use picks::{Pick, Picks, Tested, pick_name};
 pub use preview::{Novelty, Preview, Proposed, Subject};
 pub use run::METHOD;
 pub use split::{SearchTasks, Split, Tasks};
+pub use watched::{Seen, Unfinished, visible_trials};

@@ -1,7 +1,8 @@
 //! What a study found. Its JSON is `optimize --json` and report.json, so fields are only ever added.
 
 use super::ledger::SplitNames;
-use super::picks::{Pick, Picks, Tested};
+use super::picks::{Pick, Picks, Tested, pick_name};
+use crate::progress::Leader;
 use crate::spec::{Edits, Spec};
 use crate::study::{CallTotals, Config, Goal};
 use crate::trial::Status;
@@ -134,6 +135,17 @@ impl Searched {
     /// Of the first pick, and of the second.
     pub(super) fn finalists(&self) -> [Option<&String>; 2] {
         [self.finalist.as_ref(), self.second_finalist.as_ref()]
+    }
+
+    /// The specs with these `ids`, of which each objective has one, and then the baseline.
+    pub(super) fn leaders(&self, goal: Goal, ids: &[&String]) -> Vec<Leader> {
+        let roles = goal.objectives().iter().map(|&objective| pick_name(objective)).zip(ids.iter().copied());
+        let leader = |(role, id): (&str, &String)| {
+            let Candidate { name, trials, estimate, .. } = self.candidates.iter().find(|it| it.id == *id)?;
+            let Estimate { quality, cost, .. } = (*estimate)?;
+            Some(Leader { role: role.into(), name: name.clone(), trials: trials.planned, quality, cost })
+        };
+        roles.chain([("baseline", &self.baseline)]).filter_map(leader).collect()
     }
 }
 

@@ -146,6 +146,7 @@ impl<'a> Population<'a> {
             return;
         }
         *name = Candidate::unique_name(&self.search.baseline.spec, &harness.spec, &mut self.names);
+        self.search.study.tracker.name(&harness.id, name);
         tracing::info!(spec = harness.id, ?name, generation, ?by_move, "a spec entered the search");
         self.search.study.listener.send(Event::SpecEntered {
             id: harness.id.clone(),
@@ -202,6 +203,31 @@ impl<'a> Population<'a> {
     fn measured(&self, seen: &Observation) -> Option<Measured> {
         let config = self.search.config;
         seen.reward.map(|reward| Measured { reward, cost: seen.cost.in_unit(config.unit()) + config.search.per_trial })
+    }
+
+    /// Shows those who watch the study how the search stands. `leaders` has an entry for each objective.
+    pub async fn publish(&self, beliefs: &Beliefs, leaders: &[usize]) -> Result<()> {
+        let (study, config) = (self.search.study, self.search.config);
+        let ranking = beliefs.ranking(&config.rules(config.search.objective.first()));
+        let mut listed = BTreeSet::new();
+        let ranked = leaders.iter().copied().chain(ranking).chain([BASELINE]);
+        let ranked = ranked.filter(|&entry| self.entries[entry].trials() > 0 && listed.insert(entry));
+        let fate = |entry| match entry {
+            BASELINE => Fate::Baseline,
+            _ if self.never_fired(entry) => Fate::NeverFired,
+            _ => Fate::Sampled,
+        };
+        let so_far = Searched {
+            candidates: ranked.map(|entry| self.candidate(entry, fate(entry), Some(beliefs))).collect(),
+            baseline: self.search.baseline.id.clone(),
+            finalist: None,
+            second_finalist: None,
+            cut_short: false,
+            notes: self.proposer.notes.clone(),
+        };
+        let ids = Vec::from_iter(leaders.iter().map(|&entry| &self.harness(entry).id));
+        study.tracker.set_leaders(so_far.leaders(config.search.objective, &ids));
+        study.db.set_fact(facts::SO_FAR, &so_far).await
     }
 
     pub async fn conclude(mut self, beliefs: Option<&Beliefs>, cut_short: bool) -> Result<Searched> {

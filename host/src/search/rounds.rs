@@ -2,6 +2,7 @@
 
 use super::budget::Reserve;
 use super::facts;
+use super::forecast::{OPENING_TASKS, max_trials};
 use super::inputs::Search;
 use super::outcome::Searched;
 use super::population::{BASELINE, Population};
@@ -13,8 +14,6 @@ use harnest_base::text::{beginning, seed_of};
 use harnest_stats::{Beliefs, Objective, Round};
 use std::collections::BTreeSet;
 
-/// The baseline first runs this many tasks alone, so that the moves have something to go by.
-pub(super) const OPENING_TASKS: usize = 12;
 /// A round has at least this many tasks and this many trials, so that many run at once.
 const ROUND_TASKS: usize = 4;
 const ROUND_TRIALS: usize = 32;
@@ -40,6 +39,8 @@ pub(super) async fn search(search: &Search<'_>, split: &Split) -> Result<Searche
     let mut population = Population::new(search, &split.search);
     let all = population.task_count();
     let turn = OPENING_TASKS.min(all).min(search.config.search.most_trials(all) / 3);
+    let (search_trials, gate_trials) = max_trials(search.config, split);
+    search.study.tracker.expect_at_most(search_trials + gate_trials);
     population.measure("baseline", &[BASELINE], 0..turn).await?;
     population.keep_evidence(&[BASELINE]).await?;
 
@@ -48,6 +49,9 @@ pub(super) async fn search(search: &Search<'_>, split: &Split) -> Result<Searche
     let mut rounds = Rounds { population, reserve, expanded: BTreeSet::new(), turn, spent: turn, cut_short: false };
     for number in 1.. {
         let Some(known) = &beliefs else { break };
+        let leaders = Vec::from_iter(rounds.leaders(known).into_iter().map(|(_, entry)| entry));
+        rounds.population.publish(known, &leaders).await?;
+        search.study.tracker.expect_at_most(search_trials.saturating_sub(rounds.spent) + gate_trials);
         if !rounds.run(number, known).await? {
             break;
         }

@@ -3,12 +3,16 @@
 use super::inputs::Search;
 use super::outcome::{Outcome, Searched};
 use super::split::{Finalist, Split};
+use super::watched::HEARTBEAT;
 use super::{facts, gate, rounds};
 use crate::events::Event;
+use crate::plugin::component_file;
+use crate::progress::Progress;
 use crate::study;
 use crate::trial::ReadySpec;
 use harnest_base::error::{Error, Result};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Goes up with each change by which the same trials could give another search or verdict.
 pub const METHOD: u32 = 2;
@@ -16,6 +20,44 @@ pub const METHOD: u32 = 2;
 impl Search<'_> {
     /// Runs whatever the study does not hold yet, and stores the outcome in it.
     pub async fn run(&self, split: &Split) -> Result<Outcome> {
+        let study = self.study;
+        study.tracker.hold_out(&split.names().holdout);
+        let (done, is_done) = tokio::sync::oneshot::channel::<()>();
+        let work = async {
+            let _done = done;
+            Box::pin(self.find_outcome(split)).await
+        };
+        let (outcome, ()) = tokio::join!(work, self.tell_progress(is_done));
+        study.listener.send(Event::ProgressEnded);
+
+        let stopped = outcome.is_err().then(|| Progress { at: 0, ..self.progress() });
+        let stored = study.db.set_fact(facts::PROGRESS, &stopped).await;
+        let outcome = outcome?;
+        study.tracker.release().iter().for_each(|note| study.listener.note(note));
+        study.listener.send(Event::Spent(study.models().spent()));
+        stored.map(|()| outcome)
+    }
+
+    fn progress(&self) -> Progress {
+        let progress = self.study.tracker.progress(self.study.models().spent(), self.config.total_budget());
+        Progress { unit: self.config.unit(), ..progress }
+    }
+
+    /// Each second, and less often to the study, where `report` finds it.
+    async fn tell_progress(&self, mut is_done: tokio::sync::oneshot::Receiver<()>) {
+        let mut stored = (0, 0);
+        while tokio::time::timeout(Duration::from_secs(1), &mut is_done).await.is_err() {
+            let progress = self.progress();
+            if progress.ended != stored.0 || progress.at - stored.1 >= HEARTBEAT {
+                stored = (progress.ended, progress.at);
+                // If the study cannot be written, its next trial says so.
+                let _ = self.study.db.set_fact(facts::PROGRESS, &Some(progress.clone())).await;
+            }
+            self.study.listener.send(Event::Progress(Box::new(progress)));
+        }
+    }
+
+    async fn find_outcome(&self, split: &Split) -> Result<Outcome> {
         let db = &self.study.db;
         if let Some(outcome) = self.finished_by_another_method().await? {
             return Ok(outcome);
@@ -23,11 +65,12 @@ impl Search<'_> {
         self.study.take_notice(split.notices().iter()).await?;
         let names = split.names();
         db.set_fact(facts::SPLIT, &names).await?;
+        db.set_fact(facts::PROGRESS, &Some(self.progress())).await?;
         split.remember(self.config)?;
 
         // Once a finalist is chosen it stands, whatever a resume learns later.
         let searched = match db.fact(facts::SEARCHED).await? {
-            Some(searched) => searched,
+            Some(searched) => self.taken_up(searched),
             None => {
                 self.check_budget(split).await?;
                 db.set_fact(facts::METHOD, &METHOD).await?;
@@ -55,10 +98,26 @@ impl Search<'_> {
         outcome.needs_unattended = best.plugins().any(|plugin| plugin.traits.unattended);
         outcome.open_meter = db.fact(study::facts::OPEN_METER).await?.unwrap_or(false);
         outcome.notices = db.fact(study::facts::NOTICES).await?.into_iter().flatten().collect();
+        outcome.notices.extend(db.failing_plugins().await?);
         db.set_fact(facts::OUTCOME, &outcome).await?;
         db.set_fact(study::facts::FINISHED, &outcome.is_final()).await?;
-        self.study.listener.send(Event::Spent(self.study.models().spent()));
         Ok(outcome)
+    }
+
+    /// A stored search, with its components where they are now: its project may have moved.
+    fn taken_up(&self, mut searched: Searched) -> Searched {
+        let file_name = |uses: &str| uses.rsplit('/').next().map(String::from);
+        for uses in searched.candidates.iter_mut().flat_map(|candidate| candidate.spec.plugins_mut()) {
+            let mut loaded = self.registry.binaries().iter().filter(|binary| !binary.built_in);
+            let Some(file) = component_file(uses).filter(|_| self.registry.named(uses).is_empty()) else { continue };
+            if let Some(moved) = loaded.find(|binary| file_name(&binary.name) == file_name(file)) {
+                uses.replace_range(..file.len(), &moved.name);
+            }
+        }
+        searched.candidates.iter().for_each(|candidate| self.study.tracker.name(&candidate.id, &candidate.name));
+        let leaders = searched.finalists().map(|id| id.unwrap_or(&searched.baseline));
+        self.study.tracker.set_leaders(searched.leaders(self.config.search.objective, &leaders));
+        searched
     }
 
     /// No earlier search or gate can run again, so the verdict of a study that one of them finished stands as stored.

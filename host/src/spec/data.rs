@@ -101,10 +101,15 @@ impl NodeSpec {
 impl Spec {
     /// Every reference to a plugin, so that paths can be resolved.
     pub(crate) fn plugins_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let nodes = self.nodes.iter_mut().flat_map(|NodeSpec { uses, middleware, .. }| {
-            std::iter::once(uses).chain(middleware.iter_mut().map(|middleware| &mut middleware.uses))
+        self.pins_mut().map(|(uses, _)| uses)
+    }
+
+    /// The same, each with its `digest`.
+    pub(crate) fn pins_mut(&mut self) -> impl Iterator<Item = (&mut String, &mut Option<String>)> {
+        let nodes = self.nodes.iter_mut().flat_map(|NodeSpec { uses, digest, middleware, .. }| {
+            std::iter::once((uses, digest)).chain(middleware.iter_mut().map(|it| (&mut it.uses, &mut it.digest)))
         });
-        nodes.chain(self.retry.as_mut().map(|retry| &mut retry.policy))
+        nodes.chain(self.retry.as_mut().map(|retry| (&mut retry.policy, &mut retry.digest)))
     }
 
     /// The text of its file.

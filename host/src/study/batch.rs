@@ -51,20 +51,30 @@ impl Study {
         if trials.iter().any(|trial| trial.open_meter) {
             self.db.set_fact(facts::OPEN_METER, &true).await?;
         }
-        self.take_notice(trials.iter().flat_map(|trial| &trial.notices)).await?;
+        let is_held_out = trials.iter().any(|trial| self.tracker.is_held_out(&trial.task));
+        self.keep_notices(trials.iter().flat_map(|trial| &trial.notices), is_held_out).await?;
         // These count against the harness, yet often mean a mistake in the project, so they are not left unsaid.
         let faulty: Vec<&Trial> =
             trials.iter().filter(|trial| matches!(trial.status, Status::Error | Status::Ungraded)).collect();
         if let [first, ..] = faulty[..] {
             let (count, all, note) = (faulty.len(), trials.len(), clip(first.note.as_deref().unwrap_or_default(), 400));
-            self.listener
-                .note(&format!("{count} of {all} trials ended in an error, such as on {}: {note}", first.task));
+            let task = &first.task;
+            self.tell(format!("{count} of {all} trials ended in an error, such as on {task}: {note}"), is_held_out);
         }
         Ok(trials)
     }
 
+    /// A note on held-out trials waits for the verdict.
+    pub fn tell(&self, note: String, is_held_out: bool) {
+        if is_held_out { self.tracker.hold_back(note) } else { self.listener.note(&note) }
+    }
+
     /// Says each notice once in a study, and keeps it for the report.
     pub async fn take_notice(&self, notices: impl Iterator<Item = &String>) -> Result<()> {
+        self.keep_notices(notices, false).await
+    }
+
+    async fn keep_notices(&self, notices: impl Iterator<Item = &String>, is_held_out: bool) -> Result<()> {
         let notices = BTreeSet::from_iter(notices);
         if notices.is_empty() {
             return Ok(());
@@ -72,7 +82,7 @@ impl Study {
         let mut known = self.db.fact(facts::NOTICES).await?.unwrap_or_default();
         for notice in notices {
             if known.len() < MAX_NOTICES && known.insert(notice.clone()) {
-                self.listener.note(notice);
+                self.tell(notice.clone(), is_held_out);
             }
         }
         self.db.set_fact(facts::NOTICES, &known).await
@@ -81,6 +91,7 @@ impl Study {
     /// After a failure nothing new starts, but trials under way end and keep what they paid for.
     async fn run_anew(&self, label: &str, requests: Vec<(usize, TrialRequest)>) -> Result<Vec<(usize, Trial)>> {
         let batch = self.listener.batch(label, requests.len());
+        self.tracker.begin_batch(label, requests.len());
         let slots = Arc::new(Slots::new(self.jobs, requests.len(), self.revisits));
         let failed = Arc::new(AtomicBool::new(false));
         let mut running = JoinSet::new();
@@ -102,7 +113,7 @@ impl Study {
             let (phase, sink) = (request.phase, TrialSink { db: self.db.clone(), key: request.key() });
             let span = tracing::info_span!("trial", id = ?sink.key.to_string());
             let (runner, listener, failed) = (self.runner.clone(), self.listener.clone(), failed.clone());
-            let slots = slots.clone();
+            let (slots, tracker) = (slots.clone(), self.tracker.clone());
             let work = async move {
                 if plan.first_attempt.wait().await {
                     plan.slot = Some(slots.take().await);
@@ -111,8 +122,10 @@ impl Study {
                     }
                 }
                 let stored = async {
+                    let running = tracker.start(&plan.harness.id, &plan.task.name, runner.models.spent());
                     let trial = runner.run(&plan, &sink).await?;
                     sink.db.put_trial(&sink.key, &trial).await?;
+                    running.end(&trial);
                     tracing::info!(status = %trial.status, reward = trial.reward, tokens = trial.cost.tokens, "ended");
                     let spec = plan.harness.id.clone();
                     listener.send(Event::TrialEnded { spec, phase, trial: Box::new(trial.clone()) });

@@ -336,7 +336,7 @@ impl Config {
     pub fn check_unit(&self, used: &BTreeSet<&str>) -> Result<()> {
         let used = || self.models.iter().filter(|(name, _)| used.contains(name.as_str()));
         let distinct: BTreeSet<String> = used().map(|(_, model)| model.identity()).collect();
-        const PRICE: &str = "usd_per_million = { input = ..., output = ... }";
+        const PRICE: &str = "usd_per_million = { input = ..., output = ..., cache_read = ... }";
         match (self.unit(), used().find(|(_, model)| !model.has_price())) {
             (Unit::Usd, Some((name, _))) => {
                 Err(self.problem(format!("cost is counted in usd, but [models.{name}] has no price; add {PRICE}")))

@@ -7,6 +7,7 @@ mod components;
 mod config;
 mod db;
 pub mod facts;
+mod failing;
 mod goal;
 mod identity;
 mod loading;
@@ -16,6 +17,7 @@ mod replay;
 mod request;
 mod rows;
 mod scan;
+mod tracker;
 
 pub use calls::CallTotals;
 pub use config::{CONFIG_FILE, Config, MAX_MEASURED};

@@ -6,17 +6,21 @@ use super::facts;
 use super::identity::Identity;
 use super::loading::{load_extractors, open_models, open_sandboxes};
 use super::replay::Replay;
+use super::tracker::Tracker;
 use crate::events::Listener;
 use crate::plugin::Registry;
 use crate::task::{self, Task};
 use crate::trial::{Trial, TrialRunner};
 use harnest_base::error::{Error, Result};
 use harnest_gateway::{Models, Recording};
-use harnest_sandbox::Sandboxes;
+use harnest_sandbox::{Runner, Sandboxes};
 use harnest_stats::{Sample, Unit};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+const OPEN_UNDER_HARBOR: &str = "Under Harbor, `offline` tasks have the network, where an agent may find their \
+                                 solutions. To cut it, set network_mode = \"no-network\" under their [environment].";
 
 pub struct StudySetup<'a> {
     pub config: &'a Config,
@@ -35,6 +39,7 @@ pub struct StudySetup<'a> {
 pub struct Study {
     pub db: Db,
     pub listener: Listener,
+    pub tracker: Tracker,
     /// How many trials run at once.
     pub jobs: usize,
     pub(super) runner: Arc<TrialRunner>,
@@ -106,9 +111,10 @@ impl Study {
             reward_key: config.reward_key.clone(),
             references: Default::default(),
         };
-        Ok(Self {
+        let study = Self {
             db,
             listener,
+            tracker: Tracker::default(),
             jobs,
             runner: Arc::new(runner),
             seed: config.seed,
@@ -119,7 +125,11 @@ impl Study {
             revisits: tasks.len() > 1,
             #[cfg(feature = "bench")]
             simulation: None,
-        })
+        };
+        if config.placement.runner != Runner::Local && tasks.iter().any(|task| task.is_open_under_harbor) {
+            study.take_notice([OPEN_UNDER_HARBOR.to_owned()].iter()).await?;
+        }
+        Ok(study)
     }
 
     pub fn models(&self) -> &Arc<Models> {

@@ -45,6 +45,8 @@ pub struct Task {
     pub steps: Vec<Step>,
     /// The last step that ran gives the reward, and not the mean of all that did.
     pub last_step_counts: bool,
+    /// It is `offline`, which Harbor does not know of.
+    pub is_open_under_harbor: bool,
     /// How its files were changed on the way in, and what else its user should know.
     pub notes: Vec<String>,
 }

@@ -102,6 +102,7 @@ pub fn load(shown: &Path, dir: &Path, name: String, access: &Access) -> Result<T
         reward_key: config.metadata.harnest.reward_key.clone(),
         steps,
         last_step_counts: config.multi_step_reward_strategy == Strategy::Final,
+        is_open_under_harbor: config.metadata.harnest.offline && config.environment.network().is_none(),
         notes,
     })
 }

@@ -79,7 +79,7 @@ async fn read(file: &Path, trial: Option<&str>, budget: usize) -> Result<Failure
 
 async fn failed_trial(study: &Path, wanted: Option<&str>, budget: usize) -> Result<Failure> {
     let db = Db::open(study)?;
-    let mut keys = db.trial_keys().await?;
+    let mut keys = crate::search::visible_trials(&db).await?;
     if let Some(wanted) = wanted {
         keys = matching(keys, wanted);
     }

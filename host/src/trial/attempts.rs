@@ -128,7 +128,9 @@ impl<'a> Attempts<'a> {
             self.trial.notices.extend(first_attempt::hand_on(plan, context, &progress).await.map(String::from));
             let Finished { mut run, sandbox: ended_in, halt } = progress.finish(context, &self.input);
             sandbox = ended_in.expect("a run that has a sandbox ends in one");
-            signals::extract(self.means.extractors, &mut run, previous.as_ref()).await;
+            for (extractor, error) in signals::extract(self.means.extractors, &mut run, previous.as_ref()).await {
+                self.note_failure(&extractor, &error);
+            }
 
             // The policy is asked after the last attempt too, and after a halt with no handoff yet, for its handoff.
             let asks = !run.accepted && (halt.is_none() || self.trial.handoff.is_none());
@@ -209,6 +211,9 @@ impl<'a> Attempts<'a> {
         if run.accepted {
             self.trial.handoff = None;
         }
+        for step in run.trace.iter().filter(|step| step.output.errored && halt.is_none()) {
+            self.note_own_failure(&step.uses, &step.output.text);
+        }
         match (halt, run.output().filter(|output| output.errored)) {
             (Some(halt), _) => self.end(blame::status_after(halt), halt.to_string()),
             (None, Some(output)) => self.end(Status::Error, output.text.clone()),
@@ -222,9 +227,23 @@ impl<'a> Attempts<'a> {
             retry.decide(self.means.context, &mut self.input, &mut self.policy_state, run).await?;
         self.trial.handoff = handoff.or(self.trial.handoff.take());
         if let Some((status, note)) = trouble {
+            if status == Status::Error {
+                self.note_own_failure(retry.policy.plugin.name(), &note);
+            }
             self.end(status, note);
         }
         Ok(wanted)
+    }
+
+    /// A built-in node's error is a part of its work, as when a model's reply holds no command.
+    fn note_own_failure(&mut self, plugin: &str, error: &str) {
+        if self.means.plan.harness.plugins().any(|it| it.plugin.name() == plugin && !it.plugin.built_in) {
+            self.note_failure(plugin, error);
+        }
+    }
+
+    fn note_failure(&mut self, plugin: &str, error: &str) {
+        self.trial.failed_plugins.entry(plugin.into()).or_insert_with(|| harnest_base::text::clip(error, 600));
     }
 
     fn end(&mut self, status: Status, note: String) {

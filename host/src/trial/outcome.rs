@@ -78,6 +78,9 @@ pub struct Trial {
     /// What the user must know to trust it, such as a setting that the model did not take.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub notices: BTreeSet<String>,
+    /// The extractors, and the user's own nodes and policies, that failed in it: each name with its first error.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed_plugins: BTreeMap<String, String>,
 }
 
 /// What came of one of a task's steps.

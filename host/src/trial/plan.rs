@@ -61,6 +61,7 @@ impl Plan {
             work: String::new(),
             open_meter: false,
             notices: Default::default(),
+            failed_plugins: Default::default(),
         }
     }
 }

@@ -95,6 +95,10 @@ pub async fn up(
             (("name", format!("{name}-client$")), known.map(|(name, value)| (name.to_owned(), value)).into())
         }
     };
+    if let Some(resets) = overlay::without_ports(&read(path)?) {
+        files.push(scratch.join("ports.yaml"));
+        std::fs::write(scratch.join("ports.yaml"), resets).map_err(unavailable)?;
+    }
     let stores = StoreVolume::all(blueprint);
     if !stores.is_empty() {
         futures::future::try_join_all(stores.iter().map(|store| store.create(engine))).await?;

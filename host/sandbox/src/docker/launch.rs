@@ -9,10 +9,9 @@ use crate::blueprint::Blueprint;
 use crate::container::Container;
 use crate::error::{SandboxError, unavailable};
 use crate::layout::{PORTABLE_ENV, PORTABLE_USER, WORKSPACE};
+use crate::limits::MAX_PROCESSES;
 use bollard::models::{ContainerCreateBody, HostConfig, Mount};
 use std::sync::Arc;
-
-const MAX_PROCESSES: i64 = 4096;
 
 pub struct Launched {
     pub container: Running,

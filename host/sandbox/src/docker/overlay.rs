@@ -6,6 +6,7 @@ use super::image;
 use crate::blueprint::Blueprint;
 use crate::container::{Container, LOG_MOUNTS};
 use crate::error::{SandboxError, unavailable};
+use crate::limits::MAX_PROCESSES;
 use serde_json::{Value, json};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -49,6 +50,12 @@ pub async fn around(
     }
     if let Some(megabytes) = container.memory_mb.filter(|_| limits["memory"].is_null()) {
         main["mem_limit"] = format!("{megabytes}m").into();
+    }
+
+    if limits.is_null() {
+        main["pids_limit"] = MAX_PROCESSES.into();
+    } else if own["pids_limit"].is_null() {
+        main["deploy"] = json!({ "resources": { "limits": { "pids": MAX_PROCESSES } } });
     }
 
     // A dollar sign stays one, and a value of the host's is not written to disk.
@@ -109,4 +116,13 @@ fn cut_off(above: &mut Value, document: &yaml_serde::Value, image: &str, starts_
     for name in chosen.filter_map(|name| name.as_str()) {
         above["networks"][name]["internal"] = true.into();
     }
+}
+
+/// A compose file that takes back the ports which `document` publishes, if it has any. They would open a task's
+/// services to the host's network, and two trials of it would ask for the same ones.
+pub fn without_ports(document: &yaml_serde::Value) -> Option<String> {
+    let services = document["services"].as_mapping()?.iter().filter(|(_, service)| !service["ports"].is_null());
+    let names = services.filter_map(|(name, _)| name.as_str());
+    let resets: String = names.map(|name| format!("  {}:\n    ports: !reset []\n", json!(name))).collect();
+    (!resets.is_empty()).then(|| format!("services:\n{resets}"))
 }

@@ -34,7 +34,7 @@ pub enum Command {
     Graph(project::Graph),
     /// Show a study's paths, signals and bottleneck, or the trace of one trial
     Show(study::Show),
-    /// Write a study's report again
+    /// Write a study's report, also while it is under way
     Report(study::Report),
     /// Write a finished study as a bundle, which sits well in git and which anyone can replay
     Export(study::Export),

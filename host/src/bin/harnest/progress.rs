@@ -1,6 +1,6 @@
-//! Progress on stderr: a bar on a terminal, and plain lines elsewhere.
+//! Progress on stderr: on a terminal a bar, with a view of the study below it; elsewhere plain lines.
 
-use harnest::{Event, Listener, printable};
+use harnest::{Event, Listener, Progress, printable};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use std::io::{IsTerminal, Write};
 use std::sync::{LazyLock, Mutex};
@@ -17,15 +17,16 @@ pub fn note(text: &str) {
 }
 
 /// Ends when it is dropped.
-struct Progress {
+struct Batch {
     bar: ProgressBar,
     last_line: Instant,
 }
 
-impl Progress {
+impl Batch {
     fn new(label: String, total: usize) -> Self {
-        let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}, {eta} left").expect("a valid template");
-        let bar = BARS.add(ProgressBar::new(total as u64)).with_style(style.progress_chars("=> ")).with_message(label);
+        let style = ProgressStyle::with_template("[{bar:20}] {pos}/{len} {wide_msg}").expect("a valid template");
+        let bar = BARS.insert(0, ProgressBar::new(total as u64));
+        let bar = bar.with_style(style.progress_chars("=> ")).with_message(printable(&label));
         bar.tick();
         Self { bar, last_line: Instant::now() }
     }
@@ -47,22 +48,51 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for Batch {
     fn drop(&mut self) {
-        self.bar.finish_and_clear();
         self.line();
+        self.bar.finish_and_clear();
+        BARS.remove(&self.bar);
+    }
+}
+
+/// A study's leaders, spend, trials, faults and time. It goes when it is dropped.
+struct View(ProgressBar);
+
+impl View {
+    fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg}").expect("a valid template");
+        Self(BARS.add(ProgressBar::no_length()).with_style(style))
+    }
+
+    fn show(&self, progress: &Progress) {
+        let width = usize::from(console::Term::stderr().size().1).max(2);
+        let text = progress.to_string();
+        self.0.set_message(
+            Vec::from_iter(text.lines().map(|line| console::truncate_str(line, width - 1, "…"))).join("\n"),
+        );
+    }
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+        BARS.remove(&self.0);
     }
 }
 
 /// Tells the person at the terminal how the work goes.
 pub fn listener() -> Listener {
-    let batch = Mutex::new(None);
+    let shown = Mutex::new((None, None));
     let hear = move |event| {
-        let mut batch = batch.lock().expect("no holder panics");
+        let (batch, view) = &mut *shown.lock().expect("no holder panics");
         match event {
-            Event::BatchStarted { label, total, .. } => *batch = Some(Progress::new(label, total)),
-            Event::BatchAdvanced => batch.iter_mut().for_each(Progress::tick),
+            Event::BatchStarted { label, total, .. } => *batch = Some(Batch::new(label, total)),
+            Event::BatchAdvanced => batch.iter_mut().for_each(Batch::tick),
+            Event::BatchRelabelled(label) => batch.iter().for_each(|batch| batch.bar.set_message(label.clone())),
             Event::BatchEnded => *batch = None,
+            Event::Progress(progress) => view.get_or_insert_with(View::new).show(&progress),
+            Event::ProgressEnded => *view = None,
             Event::Note(text) => note(&text),
             _ => {}
         }

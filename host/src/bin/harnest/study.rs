@@ -86,6 +86,9 @@ pub struct Report {
     /// Where to write [default: the study's folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Keep writing until the study has its verdict; the page, open in a browser, follows
+    #[arg(long)]
+    watch: bool,
     #[command(flatten)]
     json: Json,
 }
@@ -94,7 +97,11 @@ impl Report {
     pub async fn run(self) -> Result<()> {
         let mut options = flags::options(None);
         options.out = self.out;
-        finish(tools::report(self.study, &options).await?, self.json.on)
+        let printout = match self.watch {
+            true => tools::watch_report(self.study, &options).await?,
+            false => tools::report(self.study, &options).await?,
+        };
+        finish(printout, self.json.on)
     }
 }
 

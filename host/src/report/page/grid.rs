@@ -23,14 +23,20 @@ pub struct Traces {
     texts: Vec<String>,
     /// Cells that have none.
     left_out: usize,
+    /// The page is to have none at all.
+    withheld: bool,
     #[serde(skip)]
     bytes: usize,
 }
 
 impl Traces {
+    pub fn new(are_wanted: bool) -> Self {
+        Self { withheld: !are_wanted, ..Self::default() }
+    }
+
     /// Its number on the page, if it has room.
     async fn add(&mut self, study: &StudyView<'_>, key: &TrialKey, trial: &Trial) -> Result<Option<usize>> {
-        if self.bytes >= MAX_BYTES_OF_TRACES {
+        if self.withheld || self.bytes >= MAX_BYTES_OF_TRACES {
             self.left_out += 1;
             return Ok(None);
         }

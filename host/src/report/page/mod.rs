@@ -6,6 +6,7 @@
 mod chart;
 mod diagram;
 mod grid;
+mod live;
 mod payback;
 mod recipe;
 mod specs;
@@ -14,7 +15,7 @@ use super::words::{
     calls_sentence, caveats, figure, gain_name, passes_text, quality_text, role, search_figures, tested_picks,
     verdict_meaning, which,
 };
-use crate::search::{Candidate, Outcome, Pick, Tested};
+use crate::search::{Candidate, Outcome, Pick, Tested, Unfinished};
 use crate::study::{Config, Db, facts};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::printable;
@@ -41,53 +42,48 @@ struct FinalistView<'a> {
     tested: &'a Tested,
 }
 
-pub async fn write(path: &Path, outcome: &Outcome, db: &Db) -> Result<()> {
-    let study = StudyView {
-        db,
-        config: db.required_fact(facts::CONFIG).await?,
-        outcome,
-        baseline: super::spec_of(outcome, &outcome.search.baseline)?,
-        finalists: Vec::from_iter(tested_picks(outcome).map(|(objective, pick, tested, candidate)| FinalistView {
-            objective,
-            role: role(outcome, objective, pick),
-            is_winner: pick.winner().is_some(),
-            candidate,
-            tested,
-        })),
-    };
-    let shown = specs::choose(outcome);
-    let mut traces = grid::Traces::default();
-    let page = json!({
-        "gain_name": gain_name(outcome),
+/// Without `traces`, it holds no text that a model, a task or a command wrote, unless the outcome does.
+pub async fn write(path: &Path, outcome: &Outcome, db: &Db, traces: bool) -> Result<()> {
+    let study = StudyView::new(outcome, db).await?;
+    let mut page = study.search(traces).await?;
+    let rest = json!({
         "picks": Vec::from_iter(outcome.picks.iter().map(|(objective, pick)| study.answer(objective, pick))),
         "caveats": caveats(outcome),
-        "unit": study.unit(),
         "scores": study.scores(),
         "gate": outcome.tests().next(),
-        "chart": chart::draw(&study, &shown),
-        "tree": specs::tree(&study, &shown),
-        "specs": outcome.search.candidates.len(),
-        "notes": outcome.search.notes,
         "pairs": diagram::pairs(&study).await?,
         "recipes": recipe::all(&study).await?,
         "payback": payback::sentences(&study).await?,
         "calls": calls_sentence(outcome.model_calls, outcome.calls),
-        "grids": grid::both(&study, &shown, &mut traces).await?,
-        "traces": traces,
         "objective": outcome.objective,
         "seed": outcome.seed,
         "models": outcome.models,
-        "search_tasks": outcome.split.search.len(),
         "held_out_tasks": outcome.split.holdout.len(),
         "uses": super::uses::uses(outcome, Path::new(""), None),
         "holdout": study.config.holdout,
         "version": db.required_fact(facts::VERSION).await?,
     });
+    page.as_object_mut().into_iter().zip(rest.as_object()).for_each(|(page, rest)| page.extend(rest.clone()));
+    render(path, page)
+}
+
+/// The search so far, under the study's progress.
+pub async fn write_unfinished(path: &Path, study: &Unfinished, db: &Db, follows: bool) -> Result<()> {
+    let mut page = match &study.so_far {
+        Some(so_far) => StudyView::new(so_far, db).await?.search(true).await?,
+        None => json!({ "traces": grid::Traces::default() }),
+    };
+    page["live"] = live::header(study, follows);
+    render(path, page)
+}
+
+fn render(path: &Path, page: Value) -> Result<()> {
     let mut templates = minijinja::Environment::new();
     let failed = |cause: minijinja::Error| Error::at(path, format!("{cause:#}"));
     templates.add_template("page.html", include_str!("page.html")).map_err(failed)?;
     templates.add_global("style", minijinja::Value::from_safe_string(include_str!("page.css").into()));
     templates.add_global("script", minijinja::Value::from_safe_string(include_str!("page.js").into()));
+    templates.add_global("follow", minijinja::Value::from_safe_string(include_str!("follow.js").into()));
     let template = templates.get_template("page.html").map_err(failed)?;
     harnest_base::files::write_whole_with(path, |file| {
         template.render_captured_to(for_template(page), file).map(drop).map_err(|cause| {
@@ -113,7 +109,40 @@ fn for_template(value: Value) -> minijinja::Value {
     }
 }
 
-impl StudyView<'_> {
+impl<'a> StudyView<'a> {
+    async fn new(outcome: &'a Outcome, db: &'a Db) -> Result<Self> {
+        Ok(Self {
+            db,
+            config: db.required_fact(facts::CONFIG).await?,
+            outcome,
+            baseline: super::spec_of(outcome, &outcome.search.baseline)?,
+            finalists: Vec::from_iter(tested_picks(outcome).map(|(objective, pick, tested, candidate)| FinalistView {
+                objective,
+                role: role(outcome, objective, pick),
+                is_winner: pick.winner().is_some(),
+                candidate,
+                tested,
+            })),
+        })
+    }
+
+    /// The parts that a study has before its verdict too.
+    async fn search(&self, has_traces: bool) -> Result<Value> {
+        let (outcome, shown) = (self.outcome, specs::choose(self.outcome));
+        let mut traces = grid::Traces::new(has_traces);
+        Ok(json!({
+            "gain_name": gain_name(outcome),
+            "unit": self.unit(),
+            "chart": chart::draw(self, &shown),
+            "tree": specs::tree(self, &shown),
+            "specs": outcome.search.candidates.len(),
+            "notes": outcome.search.notes,
+            "grids": grid::both(self, &shown, &mut traces).await?,
+            "traces": traces,
+            "search_tasks": outcome.split.search.len(),
+        }))
+    }
+
     fn unit(&self) -> &'static str {
         match self.outcome.unit {
             Unit::Tokens => "tokens",

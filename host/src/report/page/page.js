@@ -8,7 +8,7 @@ function open(grid, button) {
   const trial = `${prefix}/${cell.parentElement.cells[0].textContent}/${button.dataset.repeat}`;
   const text =
     document.getElementById(`trace-${button.value}`)?.content.textContent ??
-    `${button.title}\n\nThis page had no room for the trace. To print it, give the name above to: harnest show STUDY`;
+    `${button.title}\n\nThis page does not hold the trace. To print it, give the name above to: harnest show STUDY`;
   const lines = text.split("\n").map((line) => {
     // Attempts and nodes head their parts; all that they said is indented further.
     const element = document.createElement(/^ {0,2}\S/.test(line) ? "b" : "span");

@@ -23,8 +23,11 @@ pub async fn all(study: &StudyView<'_>) -> Result<Vec<Value>> {
 async fn write(study: &StudyView<'_>, whose: &str, mut spec: Spec) -> Result<Value> {
     let graph = Graph::new(&spec).map_err(Error::Failed)?;
     let plugins = study.db.fact(crate::study::facts::DESCRIPTIONS).await?.unwrap_or_default();
+    // A bundle names its components by other paths.
+    let namesake = |uses: &str| plugins.iter().find(|(known, _)| plugin_name(known) == plugin_name(uses));
+    let described = |uses: &str| plugins.get(uses).or_else(|| namesake(uses).map(|(_, about)| about));
     let part = |uses: &str, with: &Settings| {
-        let about = plugins.get(uses);
+        let about = described(uses);
         json!({
             "uses": plugin_name(uses),
             "summary": about.map(|about| &about.summary),
@@ -34,7 +37,7 @@ async fn write(study: &StudyView<'_>, whose: &str, mut spec: Spec) -> Result<Val
     let step = |&index: &usize| {
         let node = &spec.nodes[index];
         let tuned = |uses: &String, with: &Settings, tune| {
-            let filled = plugins.get(uses).and_then(|about| fill_placeholders(with, tune, about).ok());
+            let filled = described(uses).and_then(|about| fill_placeholders(with, tune, about).ok());
             part(uses, filled.as_ref().unwrap_or(with))
         };
         let mut step = tuned(&node.uses, &node.with, &node.tune);

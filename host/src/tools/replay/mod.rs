@@ -296,7 +296,7 @@ impl Replayer<'_> {
     async fn keep(&self, study: &Study, outcome: &Outcome) -> Result<()> {
         study.db.set_fact(facts::METHOD, &self.bundle.method()).await?;
         match &self.options.out {
-            Some(out) => report::write(out, outcome, &study.db).await,
+            Some(out) => report::write(out, outcome, &study.db, &self.options.listener).await,
             None => Ok(()),
         }
     }

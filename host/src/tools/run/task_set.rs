@@ -52,6 +52,7 @@ pub async fn run(inputs: Inputs, repeats: u32) -> Result<Printout> {
     }
     let mut calls = calls_sentence(study.models().counts(), study.db.call_totals().await?);
     calls.extend(trials.iter().any(|trial| trial.open_meter).then(|| format!("\n{OPEN_METER}")));
+    calls.extend(study.db.failing_plugins().await?.iter().map(|sentence| format!("\n{sentence}")));
     let handed_off = |(request, trial): (&TrialRequest, &Trial)| {
         Some(format!("\n\n{}: {}", trial.task, origin::describe(handoff_file(request)?, trial.handoff.as_ref()?)))
     };
@@ -104,6 +105,7 @@ async fn to_json(
             "note": trial.note,
             "steps": trial.steps,
             "notices": trial.notices,
+            "failed_plugins": trial.failed_plugins,
             "handoff": trial.handoff,
             "handoff_file": handoff_file(request).map(Path::to_string_lossy),
             "attempts": study.db.runs(&request.key()).await?.iter().map(attempt).collect::<Vec<_>>(),

@@ -62,7 +62,7 @@ pub async fn trajectory(study: impl AsRef<Path>, trial: &str) -> Result<Printout
 /// A study with all its trials, or with those that are `wanted`, of which there must be one.
 async fn open(study: &Path, wanted: Option<&str>) -> Result<(Db, Vec<TrialKey>)> {
     let db = Db::open(study)?;
-    let keys = db.trial_keys().await?;
+    let keys = search::visible_trials(&db).await?;
     let Some(wanted) = wanted else { return Ok((db, keys)) };
     let keys = matching(keys, wanted);
     if keys.is_empty() {

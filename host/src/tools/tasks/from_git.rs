@@ -29,6 +29,8 @@ use std::path::{Path, PathBuf};
 const DEFAULT_MAX: usize = 200;
 /// The image holds a tree for each, whatever `--max` is, so that a later run with a higher one uses the same image.
 const MAX_CANDIDATES: usize = 2_000;
+/// So many commits in a row whose tests fail even with their change end a run.
+const MOST_FAILURES: usize = 25;
 /// A task's tests may take this many times as long as the newest commit's did, since trials share the machine.
 const TIME_FACTOR: u64 = 10;
 const LEAST_SECONDS: u64 = 120;
@@ -89,12 +91,21 @@ pub async fn tasks_from_git(
         let each = Vec::from_iter(untried.iter().map(|at| maker.try_commit(candidates[*at], trees[*at])));
         // In order, so that `--max` keeps the same commits whatever `--jobs` is.
         let mut records = futures::stream::iter(each).buffered(jobs);
+        let mut failures = 0;
         while let Some(record) = records.next().await {
-            journal.add(record?)?;
+            let record = record?;
+            failures = if matches!(record.outcome, Err(Reason::FailAfter)) { failures + 1 } else { 0 };
+            journal.add(record)?;
             let made = made(&journal);
             listener.send(Event::BatchRelabelled(format!("trying commits, with {made} of at most {max} tasks made")));
             listener.send(Event::BatchAdvanced);
-            if made >= max {
+            if failures == MOST_FAILURES {
+                listener.note(&format!(
+                    "The tests of {MOST_FAILURES} commits in a row fail, so the history from here back seems to need \
+                     another image. Stopping; the same command goes on with older commits."
+                ));
+            }
+            if made >= max || failures == MOST_FAILURES {
                 break;
             }
         }

@@ -44,8 +44,11 @@ fn is_record(path: &Path) -> bool {
 impl Records {
     pub async fn read(audit: &dyn Audit, changes: &Changes) -> Result<Self, SandboxError> {
         let all = || changes.added.iter().chain(&changes.changed);
-        let has_unread =
-            all().any(|path| UNREAD.iter().any(|folder| merged(path).starts_with(merged(folder.as_ref()))));
+        // Only a database that the image had already shows that its package manager ran.
+        let has_unread = changes
+            .changed
+            .iter()
+            .any(|path| UNREAD.iter().any(|folder| merged(path).starts_with(merged(folder.as_ref()))));
         let mut records = Self { has_unread, ..Self::default() };
         let paths: Vec<PathBuf> = all().filter(|path| is_record(path)).cloned().collect();
         audit.peek(&paths, Moment::Now).await?.iter().flatten().for_each(|record| records.add(record));

@@ -44,7 +44,9 @@ impl Node for SelfCheck {
                 let prompt = text::fill(&self.prompt, &[("instruction", &input.trial.instruction), ("input", &work)]);
                 let reply = host.chat(&Chat { max_tokens: self.max_tokens, ..Chat::new(&self.model, "", &prompt) })?;
                 let Some(test) = test_in(&reply) else {
-                    return Ok(Output::new("The model wrote no whole test."));
+                    // With no verdict, work that nothing has tested would be accepted.
+                    let untested = Output::new("The model wrote no whole test.");
+                    return Ok(Output { verdict: Some(Verdict::Failed), ..untested });
                 };
                 host.remember("test", &test);
                 test

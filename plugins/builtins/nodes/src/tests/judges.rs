@@ -46,7 +46,7 @@ fn a_models_own_test_decides_and_is_written_once() {
         assert_eq!((output.verdict, &*output.text), (Some(Verdict::Failed), "no out.txt\nExit code 1."));
     }
     let silent = Host::default().with_replies(["It looks fine."]);
-    assert_eq!(SelfCheck::default().run(&silent, &input(&[])).unwrap().verdict, None);
+    assert_eq!(SelfCheck::default().run(&silent, &input(&[])).unwrap().verdict, Some(Verdict::Failed));
 }
 
 #[test]
