@@ -10,6 +10,7 @@ use crate::flight::{Flight, Flights};
 use crate::live::LiveModel;
 use crate::lock::lock;
 use crate::omit::Omit;
+use crate::rejection::Rejection;
 use crate::setup::{LiveNotice, Setup};
 use crate::spend::{CallCounts, Spent};
 use harnest_base::text::digest;
@@ -83,6 +84,12 @@ impl Caller for Sending<'_> {
         waited
             .ok_or_else(|| ModelError::Unavailable("the provider failed, and nobody waits for another try".into()))?;
         self.dispatcher.may_send()
+    }
+
+    fn rejected(&self, rejection: Rejection) {
+        if let CallKind::Agent(_, outlet) = &self.pending.kind {
+            outlet.hold_rejection(rejection);
+        }
     }
 
     async fn charge(&self, failed: Reply) -> Result<(), ModelError> {
@@ -170,6 +177,9 @@ impl Dispatcher {
             CallKind::Agent(request, outlet) => backend.serve(config, (request, outlet), pending.seed, sending).await,
             CallKind::Probe => backend.check_set_up(pending.seed, sending).await,
         };
+        if let (true, Backend::Remote(server)) = (self.setup.is_serving, &**backend) {
+            server.reconsider_api(reply.is_err());
+        }
         let may_be_refused = matches!(&pending.kind, CallKind::Agent(request, _) if request.is_tentative);
         let reply = match reply {
             Err(ModelError::Untranslatable(text)) if may_be_refused => {

@@ -37,6 +37,7 @@ mod flight;
 mod lenient_json;
 mod lock;
 mod protocol;
+mod rejection;
 
 #[cfg(test)]
 mod tests;

@@ -33,12 +33,12 @@ pub struct Calls {
 
 impl Calls {
     pub async fn answer(&self, asked: Asked, outlet: Outlet) {
-        let answered = match asked {
+        let (api, answered) = match asked {
             Asked::Call(mut request) => {
                 request.thoughts = self.thoughts.clone();
-                self.call(*request, &outlet).await
+                (request.api, self.call(*request, &outlet).await)
             }
-            Asked::Count(request) => self.count(&request, &outlet).await,
+            Asked::Count(request) => (request.api, self.count(&request, &outlet).await),
             Asked::Models => return outlet.answer(200, &model_list(Some(&self.names.main_config().name))),
             Asked::Unanswerable(status, why) => {
                 // Clients probe for what a server has with other methods.
@@ -47,10 +47,13 @@ impl Calls {
             }
         };
         if let Err(failure) = answered {
-            self.note(format!("A call failed: {failure}"));
-            // Clients try again after the one status, and give up on the other.
-            let status = if matches!(failure, ModelError::Unavailable(_)) { 502 } else { 400 };
-            outlet.answer(status, &error(&failure.to_string()));
+            let why = self.keys.hide(failure.to_string());
+            self.note(format!("A call failed: {why}"));
+            if !outlet.pass_rejection(api, &self.keys) {
+                // Clients try again after the one status, and give up on the other.
+                let status = if matches!(failure, ModelError::Unavailable(_)) { 502 } else { 400 };
+                outlet.answer(status, &error(&why));
+            }
         }
     }
 

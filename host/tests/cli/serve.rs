@@ -28,10 +28,15 @@ impl Server {
 
     /// The status and the body.
     fn request(&self, line: &str, header: &str, body: &str) -> (u16, Value) {
+        let reply = self.raw(line, header, body);
+        (reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
+    }
+
+    fn raw(&self, line: &str, header: &str, body: &str) -> String {
         let (mut stream, mut reply) = (TcpStream::connect(&self.address).unwrap(), String::new());
         write!(stream, "{line} HTTP/1.0\r\n{header}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
         drop(stream.read_to_string(&mut reply));
-        (reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
+        reply
     }
 
     fn post(&self, path: &str, body: &Value) -> (u16, Value) {
@@ -259,9 +264,74 @@ fn a_fault_of_the_provider_fails_one_call_and_not_the_next_even_in_middlewares_o
     });
     let project = project(&provider, SUMMARIZE, "");
     let server = Server::start(&project, "");
-    assert_eq!(server.post("chat/completions", &json!({ "model": "m" })).0, 400);
+    assert_eq!(server.post("chat/completions", &json!({ "model": "m" })).0, 401);
     server.work("Go.", 12);
     assert!(summaries(&provider) == 1 && server.stop().contains("plugin `summarize`"));
+}
+
+#[test]
+fn the_agent_gets_the_providers_own_status_and_error_without_the_key_until_the_provider_recovers() {
+    let error = |code: &str, key: &str| json!({ "error": { "code": code, "message": format!("Not for {key}.") } });
+    // It fails as the request tells it to.
+    let provider = Provider::new(move |request, _| match request.body.split('~').collect::<Vec<_>>()[..] {
+        [_, status, code, _] => Sent::json(status.parse().unwrap(), error(code, env!("CARGO_MANIFEST_DIR"))),
+        _ => Sent::says("Fine."),
+    });
+    for middleware in ["", "{ uses = 'brief', with = { text = 'Be brief.' } }"] {
+        let project = project(&provider, middleware, "api_key_env = 'CARGO_MANIFEST_DIR'\nretries = 0");
+        let server = Server::start(&project, "");
+        let ask = |path, text: &str| {
+            server.post(path, &json!({ "model": "m", "messages": [{ "role": "user", "content": text }] }))
+        };
+        for (status, code, kind) in [
+            (401, "invalid_api_key", "authentication_error"),
+            (402, "no_credit", "billing_error"),
+            (404, "model_not_found", "not_found_error"),
+            (429, "insufficient_quota", "rate_limit_error"),
+            (503, "busy", "api_error"),
+        ] {
+            let text = format!("~{status}~{code}~");
+            assert_eq!(ask("chat/completions", &text), (status, error(code, "[API key]")));
+            let (translated, body) = ask("messages", &text);
+            assert_eq!(
+                json!([translated, body["error"]["type"], body["error"]["message"]]),
+                json!([status, kind, "Not for [API key]."])
+            );
+            assert_eq!([ask("chat/completions", "Go.").0, ask("messages", "Go.").0], [200, 200]);
+        }
+    }
+}
+
+#[test]
+fn the_agent_is_told_how_long_to_wait_and_of_a_quota_that_ends_a_stream() {
+    let provider = Provider::new(|_, number| match number {
+        1 => Sent::retry_after(900),
+        _ => Sent::stream()
+            .event(json!({ "id": "c", "choices": [{ "index": 0, "delta": { "content": "Well" } }] }))
+            .event(json!({ "error": { "code": "insufficient_quota", "message": "Spent." } })),
+    });
+    let project = project(&provider, "", "");
+    let server = Server::start(&project, "");
+    let key = format!("x-api-key: {}", server.key);
+    let [limited, broken] = [(); 2].map(|()| server.raw("POST /v1/chat/completions", &key, r#"{"stream": true}"#));
+    assert!(&limited[9..12] == "429" && limited.contains("retry-after: 900"), "{limited}");
+    assert!(broken.contains("Well") && broken.contains(r#"data: {"error":{"code":"insufficient_quota""#), "{broken}");
+}
+
+#[test]
+fn a_404_in_an_outage_does_not_turn_later_calls_to_another_api() {
+    let provider = Provider::new(|request, _| match request.body.contains("Early") {
+        true => Sent::json(404, json!({ "error": { "message": "Not found." } })),
+        false => {
+            let said = json!({ "type": "message", "content": [{ "type": "output_text", "text": "Fine." }] });
+            Sent::json(200, json!({ "id": "r", "status": "completed", "output": [said] }))
+        }
+    });
+    let project = project(&provider, "", "retries = 0");
+    let server = Server::start(&project, "");
+    let statuses = ["Early", "Late"].map(|input| server.post("responses", &json!({ "model": "m", "input": input })).0);
+    assert_eq!(statuses, [404, 200]);
+    assert!(provider.requests().pop().unwrap().head.starts_with("POST /v1/responses"));
 }
 
 #[test]

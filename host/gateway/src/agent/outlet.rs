@@ -4,7 +4,9 @@ use super::request::AgentRequest;
 use crate::chat::{Failure, Reply, Wire};
 use crate::lock::lock;
 use crate::protocol::Api;
+use crate::rejection::Rejection;
 use harnest_base::clock::Stopwatch;
+use harnest_base::secrets::Secrets;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -52,6 +54,7 @@ struct State {
     /// The end of the reply, or all of it.
     held: String,
     failure: Option<String>,
+    rejection: Option<Rejection>,
     /// How long a try may take, and the flag to raise if a reply goes on after that.
     allowed: Option<(Duration, Arc<AtomicBool>)>,
     tried_at: Option<Stopwatch>,
@@ -194,6 +197,31 @@ impl Outlet {
         };
         let text = if request.streams { request.api.stream(whole, request.wants_usage) } else { whole.to_string() };
         self.emit_own(&mut state, 200, request.streams, text);
+    }
+
+    /// Keeps the provider's answer to a call that failed, for [`Self::pass_rejection`].
+    pub(crate) fn hold_rejection(&self, rejection: Rejection) {
+        lock(&self.state).rejection = Some(rejection);
+    }
+
+    /// Gives an agent that speaks `api` the provider's own status and error, without any of `keys`. False if the
+    /// provider gave none.
+    pub fn pass_rejection(&self, api: Api, keys: &Secrets) -> bool {
+        let state = &mut *lock(&self.state);
+        let Some(mut rejection) = state.rejection.take() else { return false };
+        let (status, body) = if state.started {
+            // The status has gone out, so only an event can say that the call failed.
+            (200, api.error_event(&rejection.error(api)))
+        } else if rejection.suits(api) {
+            rejection.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+            (rejection.status, rejection.body)
+        } else {
+            rejection.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            (rejection.status, json!({ "type": "error", "error": rejection.error(api) }).to_string())
+        };
+        state.headers = rejection.headers;
+        self.emit(state, status, true, keys.hide(body));
+        true
     }
 
     /// Answers with JSON of our own.

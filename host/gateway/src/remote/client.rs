@@ -14,25 +14,40 @@ use crate::protocol::{Api, Protocol};
 use harnest_base::clock::Stopwatch;
 use harnest_base::error::Result;
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 /// Some servers hold a seed in a signed 32-bit number.
 const SEED_RANGE: u64 = 1 << 31;
 /// Leaves room for reasoning: some models refuse a request whose limit they use up before they answer.
 const PLAIN_TOKENS: u32 = 1024;
+/// How long a long-lived process believes that a server lacks an API.
+const API_BELIEVED: Duration = Duration::from_secs(60);
 
 pub struct Remote {
     pub(super) server: Server,
     /// For each kind of request: how the server took it, and the settings that it refused.
     learned: Mutex<HashMap<String, (Style, Vec<Setting>)>>,
-    /// The API that the server wants in place of the other one, which an agent spoke.
-    pub(super) wanted_api: OnceLock<Api>,
+    /// The API that the server wants in place of the other one, which an agent spoke, and when it said so.
+    wanted_api: Mutex<Option<(Api, Instant)>>,
 }
 
 impl Remote {
     pub fn new(config: &ModelConfig, key: Option<String>) -> Result<Self> {
-        Ok(Self { server: Server::new(config, key)?, learned: Mutex::default(), wanted_api: OnceLock::new() })
+        Ok(Self { server: Server::new(config, key)?, learned: Mutex::default(), wanted_api: Mutex::default() })
+    }
+
+    pub(super) fn wanted_api(&self) -> Option<Api> {
+        lock(&self.wanted_api).map(|(api, _)| api)
+    }
+
+    pub(super) fn want_api(&self, api: Api) {
+        lock(&self.wanted_api).get_or_insert((api, Instant::now()));
+    }
+
+    /// A 404 in an outage looks like a missing API. So the agent's own is tried again after a failure, and in time.
+    pub fn reconsider_api(&self, has_failed: bool) {
+        lock(&self.wanted_api).take_if(|(_, since)| has_failed || since.elapsed() > API_BELIEVED);
     }
 
     pub async fn check_reachable(&self) -> Result<(), String> {
@@ -124,7 +139,7 @@ impl Remote {
                 (Fault::Refused(Failure::Request), ..) if !was_refused => was_refused = true,
                 (Fault::Refused(_), ..) => return Ok(Err(failed)),
                 (Fault::Passing, ..) if wait.is_some() => retry += 1,
-                _ => return Err(self.server.give_up(&failed, retry + 1)),
+                _ => return Err(self.server.give_up(&failed, retry + 1, style.protocol, caller)),
             }
             self.pause_after(&failed, retry, wait, caller).await?;
         };
@@ -156,7 +171,7 @@ impl Remote {
 
     fn first_style(&self) -> Style {
         let guess = Style::guess(&self.server.config);
-        self.wanted_api.get().map_or(guess, |api| Style { protocol: Protocol::Api(*api), ..guess })
+        self.wanted_api().map_or(guess, |api| Style { protocol: Protocol::Api(api), ..guess })
     }
 
     async fn send(

@@ -26,10 +26,7 @@ impl Remote {
     /// Whether an agent's calls in `api` can go to the server as they are.
     pub fn speaks(&self, api: Api) -> bool {
         let config = &self.server.config;
-        config
-            .api
-            .or(self.wanted_api.get().copied())
-            .map_or(config.provider().apis().contains(&api), |only| only == api)
+        config.api.or(self.wanted_api()).map_or(config.provider().apis().contains(&api), |only| only == api)
     }
 
     /// `None` if the server wants the other of OpenAI's APIs, and nothing has reached `outlet`.
@@ -48,7 +45,7 @@ impl Remote {
                 Try::Failed(failed) => failed,
             };
             if let Some(api) = self.other_api(request, &failed) {
-                self.wanted_api.get_or_init(|| api);
+                self.want_api(api);
                 return Ok(None);
             }
             let wait = wait_before(retry, failed.retry_after, seed).filter(|_| retry < config.retries());
@@ -65,7 +62,7 @@ impl Remote {
                     return Ok(Some(Reply { wire: Some(Wire::Raw { status, text }), ..self.refusal(&failed) }));
                 }
                 Fault::Passing if wait.is_some() => retry += 1,
-                _ => return Err(self.server.give_up(&failed, retry + 1)),
+                _ => return Err(self.server.give_up(&failed, retry + 1, Protocol::Api(request.api), caller)),
             }
             self.pause_after(&failed, retry, wait, caller).await?;
         }

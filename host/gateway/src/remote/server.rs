@@ -1,9 +1,12 @@
 //! One server over HTTP. This file sends, reads within limits, and words what went wrong, never showing the key.
 
 use super::fault::{Fault, retry_after};
+use crate::caller::Caller;
 use crate::chat::ModelError;
 use crate::config::ModelConfig;
 use crate::lenient_json;
+use crate::protocol::Protocol;
+use crate::rejection::{Rejection, message};
 use harnest_base::error::{Error, Result};
 use harnest_base::text::{clip, printable};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
@@ -16,6 +19,16 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Of one reply. A stream takes some hundred bytes for each token.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const HIDDEN: &str = "[API key]";
+/// The headers of an error that an agent acts on or reports, by how their names begin.
+const ERROR_HEADERS: [&str; 7] = [
+    "content-type",
+    "retry-after",
+    "x-should-retry",
+    "request-id",
+    "x-request-id",
+    "x-ratelimit-",
+    "anthropic-ratelimit-",
+];
 
 pub struct Server {
     pub config: ModelConfig,
@@ -32,11 +45,40 @@ pub struct Failed {
     /// The whole of a refusal, which may name a setting.
     pub text: String,
     pub retry_after: Option<Duration>,
+    pub headers: Box<HeaderMap>,
 }
 
 impl Failed {
     pub fn passing(cause: String) -> Self {
-        Self { fault: Fault::Passing, cause, status: 0, text: String::new(), retry_after: None }
+        Self {
+            fault: Fault::Passing,
+            cause,
+            status: 0,
+            text: String::new(),
+            retry_after: None,
+            headers: Box::default(),
+        }
+    }
+
+    /// `None` if the server gave no answer that a client could take for an error of its own call.
+    fn rejection(&self, protocol: Protocol) -> Option<Rejection> {
+        let wrapped = || format!("{{\"error\":{}}}", self.text);
+        let (status, body) = match (self.status, self.fault) {
+            // That one is from our own proxy.
+            (407, _) => return None,
+            (400.., _) => (self.status, self.text.clone()),
+            (200, Fault::Key) => (401, wrapped()),
+            (200, Fault::Quota) => (429, wrapped()),
+            (200, Fault::Address) => (404, wrapped()),
+            _ => return None,
+        };
+        Some(Rejection {
+            status,
+            headers: (*self.headers).clone(),
+            body,
+            protocol,
+            is_quota: self.fault == Fault::Quota,
+        })
     }
 }
 
@@ -149,14 +191,17 @@ impl Server {
 
     fn rejected(&self, status: u16, headers: &HeaderMap, text: String) -> Failed {
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
-        let message =
-            ["/error/message", "/error", "/message", "/detail"].iter().find_map(|at| json.pointer(at)?.as_str());
-        let cause = match self.quote(message.unwrap_or(&text)) {
+        let cause = match self.quote(message(&json).unwrap_or(&text)) {
             words if words.is_empty() => format!("HTTP {status}"),
             words => format!("HTTP {status}, {words}"),
         };
         let retry_after = retry_after(headers, &json, SystemTime::now());
-        Failed { fault: Fault::of(status, &text), cause, status, text, retry_after }
+        let passed = headers.iter().filter(|(name, value)| {
+            ERROR_HEADERS.iter().any(|start| name.as_str().starts_with(start))
+                && value.to_str().is_ok_and(|value| self.without_key(value.into()) == value)
+        });
+        let headers = Box::new(passed.map(|(name, value)| (name.clone(), value.clone())).collect());
+        Failed { fault: Fault::of(status, &text), cause, status, text, retry_after, headers }
     }
 
     fn unanswered(&self, error: &reqwest::Error) -> Failed {
@@ -221,7 +266,11 @@ impl Server {
         format!("`{}` at {}: {}", self.config.name, self.address(), failed.cause)
     }
 
-    pub fn give_up(&self, failed: &Failed, tries: u32) -> ModelError {
+    /// Ends a call in `protocol` whose last try has `failed`.
+    pub fn give_up(&self, failed: &Failed, tries: u32, protocol: Protocol, caller: &impl Caller) -> ModelError {
+        if let Some(rejection) = failed.rejection(protocol) {
+            caller.rejected(rejection);
+        }
         let what = self.describe(failed);
         match failed.fault {
             Fault::Refused(_) => ModelError::Refused(what),
