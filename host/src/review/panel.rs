@@ -48,6 +48,9 @@ pub struct Poll<T> {
     /// A failure that asking again would meet too, such as a spent budget.
     #[serde(skip)]
     pub fatal: Option<String>,
+    /// Each reviewer's name with all that it wrote, also if it casts no vote.
+    #[serde(skip)]
+    pub replies: Vec<(String, String)>,
 }
 
 /// Gateways put a vendor before a model's name, and spell it in either case.
@@ -97,8 +100,8 @@ impl Panel {
     }
 
     /// `reach` gives the way to a model by its name in the config.
-    pub async fn ask<T: Answer>(
-        &self,
+    pub async fn ask<'a, T: Answer>(
+        &'a self,
         prompt: &str,
         seed: u64,
         reach: impl Fn(&str) -> Result<Models, String>,
@@ -106,38 +109,45 @@ impl Panel {
         let request = Request::prompt(prompt);
         let (fatal, seconds) = (OnceLock::new(), self.timeout.as_secs_f64());
         let late = || format!("it gave no answer in {seconds} s");
-        let mut answers = Vec::new();
-        for (name, command) in &self.reviewers {
+        let (reach, request, halt, late) = (&reach, &request, &fatal, &late);
+        let ask = |name: &'a String, command: &'a Option<String>| async move {
+            let mut written = Vec::new();
             let reply = async {
                 match command {
-                    Some(command) => program::ask(command, &self.dir, prompt).await,
-                    None => match reach(name)?.call(name, &request, seed).await {
-                        // A reply that came too late is still recorded, and must not vote in a replay.
-                        Ok(answer) if answer.reply.seconds > seconds => Err(late()),
-                        Ok(answer) => Ok(answer.reply.text),
-                        Err(ModelError::Fatal(cause)) => Err(fatal.get_or_init(|| cause).clone()),
+                    Some(command) => program::ask(command, &self.dir, prompt, &mut written).await,
+                    None => match reach(name)?.call(name, request, seed).await {
+                        Ok(answer) => {
+                            written = answer.reply.text.into_bytes();
+                            // A reply that came too late is still recorded, and must not vote in a replay.
+                            if answer.reply.seconds > seconds { Err(late()) } else { Ok(()) }
+                        }
+                        Err(ModelError::Fatal(cause)) => Err(halt.get_or_init(|| cause).clone()),
                         Err(error) => Err(error.to_string()),
                     },
                 }
             };
-            answers.push(async {
-                let reply = tokio::time::timeout(self.timeout, reply).await.map_err(|_| late())??;
-                T::find(&reply)
-                    .ok_or_else(|| format!("its reply is not the JSON asked for: {:?}", clip(reply.trim(), 120)))
-            });
+            let ended = tokio::time::timeout(self.timeout, reply).await.unwrap_or_else(|_| Err(late()));
+            // A program may print its prompt, in which the material under review is not the reviewer's word.
+            (ended, String::from_utf8_lossy(&written).replace(prompt.trim(), ""))
+        };
+        let mut asked = Vec::new();
+        for (name, command) in &self.reviewers {
+            asked.push(ask(name, command));
         }
-        let answers = futures::future::join_all(answers).await;
+        let answers = futures::future::join_all(asked).await;
 
-        let (mut votes, mut failed) = (Vec::new(), Vec::new());
-        for ((reviewer, _), answer) in self.reviewers.iter().cloned().zip(answers) {
-            match answer {
-                Ok(answer) => votes.push(Vote { reviewer, answer }),
-                Err(reason) => failed.push(Absent { reviewer, reason }),
+        let (mut votes, mut failed, mut replies) = (Vec::new(), Vec::new(), Vec::new());
+        for ((reviewer, _), (ended, reply)) in self.reviewers.iter().cloned().zip(answers) {
+            let unread = || format!("its reply is not the JSON asked for: {:?}", clip(reply.trim(), 120));
+            match ended.and_then(|()| T::find(&reply).ok_or_else(unread)) {
+                Ok(answer) => votes.push(Vote { reviewer: reviewer.clone(), answer }),
+                Err(reason) => failed.push(Absent { reviewer: reviewer.clone(), reason }),
             }
+            replies.push((reviewer, reply));
         }
         let independent = votes.len() >= self.min_reviewers;
         let (left_out, fatal) = (self.left_out.clone(), fatal.into_inner());
-        Poll { votes, failed, left_out, min_reviewers: self.min_reviewers, independent, fatal }
+        Poll { votes, failed, left_out, min_reviewers: self.min_reviewers, independent, fatal, replies }
     }
 }
 

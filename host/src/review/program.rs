@@ -34,8 +34,8 @@ async fn ended(mut child: Child) -> std::io::Result<ExitStatus> {
     child.wait().await
 }
 
-/// What a reviewer printed. Dropping the future kills it.
-pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<String, String> {
+/// Runs a reviewer. What it prints goes to `reply`, however it ends. Dropping the future kills it.
+pub(super) async fn ask(command: &str, dir: &Path, prompt: &str, reply: &mut Vec<u8>) -> Result<(), String> {
     let run = async {
         let scratch = Scratch::new()?;
         let [question, complaints] = ["prompt", "stderr"].map(|name| scratch.path().join(name));
@@ -46,12 +46,11 @@ pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<Strin
             .stderr(std::fs::File::create(&complaints)?)
             .spawn()?;
         let stdout = child.stdout.take().expect("stdout is piped");
-        let mut reply = Vec::new();
-        let read = async { stdout.take(MAX_REPLY_BYTES).read_to_end(&mut reply).await };
+        let read = async { stdout.take(MAX_REPLY_BYTES).read_to_end(reply).await };
         let (status, _) = tokio::try_join!(ended(child), read)?;
-        std::io::Result::Ok((status, reply, std::fs::read(complaints)?))
+        std::io::Result::Ok((status, std::fs::read(complaints)?))
     };
-    let (status, reply, complaints) = run.await.map_err(|cause| format!("it could not be run: {cause}"))?;
+    let (status, complaints) = run.await.map_err(|cause| format!("it could not be run: {cause}"))?;
     if reply.len() as u64 == MAX_REPLY_BYTES {
         return Err(format!("it printed more than {} MiB", MAX_REPLY_BYTES >> 20));
     }
@@ -59,7 +58,7 @@ pub(super) async fn ask(command: &str, dir: &Path, prompt: &str) -> Result<Strin
         let said = clip(String::from_utf8_lossy(&complaints).trim(), 300);
         return Err(format!("it failed ({status}) {said}").trim_end().into());
     }
-    Ok(String::from_utf8_lossy(&reply).into_owned())
+    Ok(())
 }
 
 /// Whether the project's validation passes. All its output goes to stderr.

@@ -1,7 +1,11 @@
 //! What the reviewers read, within a budget: the diff, then the changed files, then a list of what did not fit.
 
-use super::git::{Change, Repository};
-use super::verdict::CODES;
+use super::budget::{Part, Piece, share};
+use super::change::Change;
+use super::diff::ChangedFile;
+use super::finding::CODES;
+use super::git::Repository;
+use super::kind::Kind;
 use crate::slice::start;
 use harnest_base::error::Result;
 
@@ -13,81 +17,82 @@ Answer with one JSON object:
 \"file\": \"its path\", \"line\": its number after the change, \"message\": \"the fault and its fix\"}]}
 
 VERDICT is \"approve\", \"request-changes\" (it needs a fix first) or \"reject\" (it does harm, or the approach is wrong).
-SEVERITY is \"critical\", \"major\" or \"minor\". CODE is one of:
+SEVERITY is \"critical\" (it blocks the change, whatever the verdicts), \"major\" or \"minor\". CODE is one of:
 ";
 const FILES: &str = "\n# The changed files in full, with line numbers\n";
 const OMITTED: &str = "\n# Not shown\n";
 /// The part of the budget that is kept for the list of what is not shown.
 const LIST_SHARE: usize = 10;
-/// Less room than this is not worth a call to git.
-const LEAST_ROOM: usize = 120;
+/// The most bytes in a character.
+const WIDEST: usize = 4;
 
 pub struct Prompt {
     pub text: String,
     pub omitted: Vec<String>,
 }
 
-struct Page {
-    text: String,
-    room: usize,
-}
-
-impl Page {
-    /// Adds all of `text`, or nothing.
-    fn add(&mut self, text: &str) -> bool {
-        let Some(room) = self.room.checked_sub(text.chars().count()) else { return false };
-        self.room = room;
-        self.text += text;
-        true
-    }
-}
-
 impl Prompt {
     /// None if nothing changed. `budget` counts characters.
     pub fn new(repository: &Repository, change: &Change, budget: usize) -> Result<Option<Self>> {
-        let files = repository.files(change)?;
+        let files = change.files(repository, WIDEST * budget)?;
+        let mut files = Vec::from_iter(files.iter().map(|file| (Kind::of(file), file)));
         if files.is_empty() {
             return Ok(None);
         }
+        files.sort_by_key(|(kind, _)| *kind);
         let codes: String = CODES.iter().map(|(code, meaning)| format!("- \"{code}\": {meaning}\n")).collect();
-        let mut page = Page { text: String::new(), room: budget - budget / LIST_SHARE };
-        page.add(&format!("{BRIEF}{codes}\n# Diff\n"));
+        let (mut text, mut texts, mut omitted) = (format!("{BRIEF}{codes}\n# Diff\n"), String::new(), Vec::new());
 
-        let (mut shown, mut too_long, mut omitted) = (Vec::new(), Vec::new(), Vec::new());
-        for file in &files {
-            let fits = page.room >= LEAST_ROOM && page.add(&repository.diff(change, file)?);
-            if fits { shown.push(file) } else { too_long.push(file) }
-        }
-        // So that one huge file neither crowds out the others, nor passes unseen.
-        for file in too_long {
-            let diff = if page.room >= LEAST_ROOM { repository.diff(change, file)? } else { String::new() };
-            let lines = diff.split_inclusive('\n').take_while(|line| page.add(line)).count();
-            let part = if lines > 0 { format!(" after its line {lines}") } else { String::new() };
-            omitted.push(format!("the diff of {}{part}", file.path.display()));
-        }
-        let mut heading = FILES;
-        for file in shown.into_iter().filter(|file| !file.deleted) {
-            let contents =
-                (page.room >= LEAST_ROOM).then(|| repository.contents(change, file, 4 * page.room)).flatten();
-            let numbered =
-                |text: String| (1..).zip(text.lines()).map(|(number, line)| format!("{number}| {line}\n")).collect();
-            let name = file.path.display();
-            match contents.map(numbered).is_some_and(|text: String| page.add(&format!("{heading}\n## {name}\n{text}")))
-            {
-                true => heading = "",
-                false => omitted.push(format!("the full text of {name}")),
+        let pieces = Vec::from_iter(files.iter().flat_map(|&(kind, file)| {
+            [(Part::Diff, file.diff.clone()), (Part::Text, numbered(file))].map(|(part, text)| Piece {
+                kind,
+                part,
+                text,
+            })
+        }));
+        let shown = share(&pieces, budget - budget / LIST_SHARE - text.len() - FILES.len());
+        let mut without_text = Vec::new();
+        for ((_, file), shown) in files.iter().zip(shown.chunks_exact(2)) {
+            let (diff, full, name) = (shown[0], shown[1], file.path.display());
+            text += diff;
+            texts += full;
+            match diff.lines().count() {
+                _ if diff.len() == file.diff.len() && (file.deleted || !full.is_empty()) => {}
+                _ if diff.len() == file.diff.len() => without_text.push(format!("the full text of {name}")),
+                0 => omitted.push(format!("the diff of {name}")),
+                lines => omitted.push(format!("the diff of {name} after its line {lines}")),
             }
         }
-        let untracked = repository.untracked(change)?;
+        omitted.append(&mut without_text);
+        let untracked = change.untracked(repository)?;
         omitted.extend(untracked.iter().map(|name| format!("{}, which git does not track", name.display())));
-
-        if !omitted.is_empty() {
-            let more = |count: usize| format!("- and {count} more\n");
-            page.room += budget / LIST_SHARE - more(omitted.len()).len();
-            page.add(OMITTED);
-            let listed = omitted.iter().take_while(|what| page.add(&format!("- {}\n", start(what, 200)))).count();
-            page.text.extend((listed < omitted.len()).then(|| more(omitted.len() - listed)));
+        if !texts.is_empty() {
+            text = text + FILES + &texts;
         }
-        Ok(Some(Self { text: page.text, omitted }))
+        text += &list(&omitted, budget - text.chars().count());
+        Ok(Some(Self { text, omitted }))
     }
+}
+
+/// A file's text under its name, or nothing if it has none.
+fn numbered(file: &ChangedFile) -> String {
+    let Some(text) = &file.text else { return String::new() };
+    let lines: String = (1..).zip(text.lines()).map(|(number, line)| format!("{number}| {line}\n")).collect();
+    format!("\n## {}\n{lines}", file.path.display())
+}
+
+/// As many of `omitted` as `room` characters hold, and a count of the rest.
+fn list(omitted: &[String], room: usize) -> String {
+    if omitted.is_empty() {
+        return String::new();
+    }
+    let more = |count: usize| format!("- and {count} more\n");
+    let (mut text, mut room) = (OMITTED.to_owned(), room - OMITTED.len() - more(omitted.len()).len());
+    for (listed, what) in omitted.iter().enumerate() {
+        let line = format!("- {}\n", start(what, 200));
+        let Some(left) = room.checked_sub(line.chars().count()) else { return text + &more(omitted.len() - listed) };
+        room = left;
+        text += &line;
+    }
+    text
 }

@@ -32,7 +32,7 @@ pub use init::init;
 pub use plugin::{Language, check_plugin, list_plugins, new_plugin, try_move};
 pub use replay::{ReplayMode, replay};
 pub use report::{report, watch_report};
-pub use review::{install_review_hook, review, review_push};
+pub use review::{install_review_hook, review, review_push, review_push_to};
 pub use run::{FolderWork, resume, run, run_in_folder};
 #[doc(hidden)]
 pub use run::{harbor_agent, install_for_harbor, vet_for_harbor};

@@ -15,13 +15,22 @@ pub struct Reviewers {
     listener: Listener,
 }
 
-/// The config that `options` name, or the one in the current folder, or else the one in `root`.
-pub fn read_config(options: &Options, root: &Path) -> Result<Config> {
+/// The file that `options` name, or the config in the current folder, or else the one in `root`.
+pub fn config_file(options: &Options, root: &Path) -> Option<PathBuf> {
     let found = || [PathBuf::from(CONFIG_FILE), root.join(CONFIG_FILE)].into_iter().find(|file| file.exists());
-    let file = options.config.clone().or_else(found).ok_or_else(|| {
+    options.config.clone().or_else(found)
+}
+
+/// The config in [`config_file`].
+pub fn read_config(options: &Options, root: &Path) -> Result<Config> {
+    let file = config_file(options, root).ok_or_else(|| {
         Error::Input(format!("there is no {CONFIG_FILE} to name the reviewers; write one, or name it with --config"))
     })?;
-    let config = Config::read(&file)?;
+    with_reviewers(Config::read(&file)?)
+}
+
+/// `config`, if it is sound and names a reviewer.
+pub fn with_reviewers(config: Config) -> Result<Config> {
     config.check()?;
     if config.models.is_empty() && config.review.programs.is_empty() {
         return Err(config.problem("names no reviewer; add tables such as [models.NAME] or [review.programs.NAME]"));

@@ -1,10 +1,11 @@
 //! The project's validation, then a panel's vote on a git diff.
 
-use super::panel::{Reviewers, read_config};
+use super::panel::{Reviewers, config_file, read_config, with_reviewers};
 use crate::events::Listener;
 use crate::project::Options;
 use crate::report::Printout;
-use crate::review::{Change, Checkout, Prompt, Repository, Review, install_hook, validate};
+use crate::review::{Change, Checkout, Prompt, Push, Repository, Review, SharedConfig, install_hook, validate};
+use crate::study::{CONFIG_FILE, Config};
 use harnest_base::error::{Error, Result};
 use std::path::Path;
 
@@ -14,18 +15,37 @@ const BLOCKED: &str = "the review blocks this change";
 ///
 /// `revisions` is `BASE` for all that changed since then, or `BASE..HEAD`. With none, it is what is not committed.
 pub async fn review(revisions: Option<&str>, builder: Option<&str>, options: &Options) -> Result<Printout> {
-    let (repository, reviewers) = open(builder, options)?;
-    let review = judge(&repository, &repository.change(revisions)?, &reviewers, &options.listener).await?;
+    let repository = Repository::here()?;
+    let reviewers = reviewers(&repository, builder, options, false)?;
+    let review = judge(&repository, &Change::named(&repository, revisions)?, &reviewers, &options.listener).await?;
     let blocked = (!review.passed).then(|| Error::Failed(BLOCKED.into()));
     Ok(Printout::new(describe(&review), &review).failing(blocked))
 }
 
 /// `harnest review --pre-push`: as [`review()`], for each change in the `lines` that git gives a pre-push hook.
+///
+/// It has to guess where the push goes, so prefer [`review_push_to`].
 pub async fn review_push(lines: &str, builder: Option<&str>, options: &Options) -> Result<Printout> {
-    let (repository, reviewers) = open(builder, options)?;
+    review_push_to(None, lines, builder, options).await
+}
+
+/// As [`review_push`], for a push to `remote`: the address that git gives the hook as its second argument.
+pub async fn review_push_to(
+    remote: Option<&str>,
+    lines: &str,
+    builder: Option<&str>,
+    options: &Options,
+) -> Result<Printout> {
+    let repository = Repository::here()?;
+    let Push { changes, notes } = Push::new(&repository, lines, remote.filter(|url| !url.is_empty()))?;
+    notes.iter().for_each(|note| options.listener.note(note));
+    if changes.is_empty() {
+        return Ok(Printout::new(String::new(), ()));
+    }
+    let reviewers = reviewers(&repository, builder, options, true)?;
     let mut texts = Vec::new();
     let all = async {
-        for change in repository.pushed(lines)? {
+        for change in changes {
             let review = judge(&repository, &change, &reviewers, &options.listener).await?;
             texts.push(describe(&review));
             if !review.passed {
@@ -40,25 +60,45 @@ pub async fn review_push(lines: &str, builder: Option<&str>, options: &Options) 
 
 /// `harnest review --install-hook`: has git run `harnest`, the command's own file, to review each push.
 pub fn install_review_hook(harnest: &Path, builder: Option<&str>, options: &Options) -> Result<Printout> {
-    let (repository, Reviewers { config, .. }) = open(builder, options)?;
-    // A hook runs in the root of whichever working tree is pushed from.
-    let file = config.file.canonicalize().map_err(|cause| Error::io(&config.file, cause))?;
-    let mut flags = vec![format!("--config={}", file.strip_prefix(&repository.root).unwrap_or(&file).display())];
+    let repository = Repository::here()?;
+    let Reviewers { config, .. } = reviewers(&repository, builder, options, false)?;
+    let shared = match SharedConfig::find(&repository, None, CONFIG_FILE.as_ref())? {
+        Some(shared) if config_file(options, &repository.root).is_none() => shared,
+        _ => SharedConfig::save(&repository, &config.file)?,
+    };
+    let mut flags = vec![format!("--config={}", shared.name.display())];
     flags.extend(builder.map(|builder| format!("--builder={builder}")));
-    Ok(Printout::new(format!("Installed {}", install_hook(&repository, harnest, &flags)?.display()), ()))
+    let installed = install_hook(&repository, harnest, &flags)?;
+    installed.warnings.iter().for_each(|warning| options.listener.note(warning));
+    let lines = Vec::from_iter(installed.files.iter().map(|file| format!("Installed {}", file.display())));
+    Ok(Printout::new(lines.join("\n"), ()))
 }
 
-fn open(builder: Option<&str>, options: &Options) -> Result<(Repository, Reviewers)> {
-    let repository = Repository::here()?;
-    let config = read_config(options, &repository.root)?;
-    let reviewers = Reviewers::new(config, builder, Vec::new(), &repository.root, &options.listener)?;
-    Ok((repository, reviewers))
+/// From this worktree's config, or else another's. A file that the user names must exist, but a hook names its file
+/// for all worktrees.
+fn reviewers(repository: &Repository, builder: Option<&str>, options: &Options, is_hook: bool) -> Result<Reviewers> {
+    let shared = match config_file(options, &repository.root) {
+        Some(file) if file.exists() || !is_hook => None,
+        name => SharedConfig::find(repository, name.as_deref(), CONFIG_FILE.as_ref())?,
+    };
+    let config = match shared {
+        Some(SharedConfig { file, text, .. }) => {
+            let copy = if file.exists() { "" } else { "the hook's copy of " };
+            options.listener.note(&format!("This worktree has no config, so {copy}{} is used.", file.display()));
+            with_reviewers(Config::parse(&file, &text)?)?
+        }
+        None => read_config(options, &repository.root)?,
+    };
+    if let Err(cause) = SharedConfig::refresh(repository, &config.file) {
+        options.listener.note(&format!("The hook's copy of the config is out of date: {cause}"));
+    }
+    Reviewers::new(config, builder, Vec::new(), &repository.root, &options.listener)
 }
 
 async fn judge(repository: &Repository, change: &Change, reviewers: &Reviewers, listener: &Listener) -> Result<Review> {
     let config = &reviewers.config;
     let Some(Prompt { text, omitted }) = Prompt::new(repository, change, config.review.budget)? else {
-        let hint = match repository.untracked(change)?.is_empty() {
+        let hint = match change.untracked(repository)?.is_empty() {
             true => "",
             false => "; a new file counts once `git add` has named it",
         };
@@ -79,8 +119,11 @@ async fn judge(repository: &Repository, change: &Change, reviewers: &Reviewers, 
 }
 
 fn describe(review: &Review) -> String {
-    const OMITTED_SHOWN: usize = 10;
     let mut parts = Vec::new();
+    // It may be long, and would push the findings off the screen.
+    if !review.omitted.is_empty() {
+        parts.push(format!("The reviewers did not see {}.", review.omitted.join("; ")));
+    }
     for finding in &review.findings {
         let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
         let (count, who) = (finding.count, finding.reviewers.join(", "));
@@ -92,11 +135,6 @@ fn describe(review: &Review) -> String {
             format!("{} {}. {}", vote.reviewer, vote.answer.verdict, vote.answer.summary).trim_end().to_owned()
         });
         parts.push(votes.chain(poll.caveats()).collect::<Vec<_>>().join("\n"));
-    }
-    if !review.omitted.is_empty() {
-        let (shown, rest) = review.omitted.split_at(review.omitted.len().min(OMITTED_SHOWN));
-        let more = if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
-        parts.push(format!("The reviewers did not see {}{more}.", shown.join("; ")));
     }
     parts.push(format!("{}: {}.", if review.passed { "Passed" } else { "Blocked" }, review.reason));
     parts.join("\n\n")

@@ -1,5 +1,9 @@
 //! `harnest review` and `harnest diagnose`, with loopback models and scripts as reviewers.
 
+mod budget;
+mod critical;
+mod pushes;
+
 use crate::common::{ASK_THEN_SHELL, Model, Project, WRONG_ANSWER};
 use serde_json::{Value, json};
 

@@ -28,6 +28,9 @@ pub struct Review {
     /// Review what git names on stdin, as its pre-push hook does
     #[arg(long, conflicts_with_all = ["revisions", "json"])]
     pre_push: bool,
+    /// With --pre-push: where the push goes, which git gives the hook as its second argument
+    #[arg(long, value_name = "URL", requires = "pre_push", conflicts_with_all = ["revisions", "install_hook", "json"])]
+    remote: Option<String>,
     #[command(flatten)]
     panel: Panel,
 }
@@ -40,7 +43,8 @@ impl Review {
             tools::install_review_hook(&std::env::current_exe().map_err(lost)?, builder, &options)?
         } else if self.pre_push {
             let unread = |cause| Error::Input(format!("cannot read stdin: {cause}"));
-            tools::review_push(&std::io::read_to_string(std::io::stdin()).map_err(unread)?, builder, &options).await?
+            let lines = std::io::read_to_string(std::io::stdin()).map_err(unread)?;
+            tools::review_push_to(self.remote.as_deref(), &lines, builder, &options).await?
         } else {
             tools::review(self.revisions.as_deref(), builder, &options).await?
         };
