@@ -58,8 +58,14 @@ pub fn brought_by<'a>(solution: &'a str, tests: &'a str) -> impl Fn(&str) -> boo
     }
 }
 
-/// `before` and `after` are runs of the commit's tests, without its change and with it.
-pub fn grade(before: &[Results], after: &[Results], is_brought: impl Fn(&str) -> bool) -> Result<Grading, Reason> {
+/// `before` and `after` are runs of the commit's tests, without its change and with it. `old_failures` are the parent's
+/// tests that fail with the change too.
+pub fn grade(
+    before: &[Results],
+    after: &[Results],
+    old_failures: &Names,
+    is_brought: impl Fn(&str) -> bool,
+) -> Result<Grading, Reason> {
     let (passes_after, passed_before) = (always(after), ever(before));
     let has_failed = |name: &String| before.iter().any(|run| run.failed.contains(name));
     let mut mended = &passes_after - &passed_before;
@@ -76,7 +82,7 @@ pub fn grade(before: &[Results], after: &[Results], is_brought: impl Fn(&str) ->
         Ok(Grading { mended, passing })
     } else if is_unsteady {
         Err(Reason::Flaky)
-    } else if after.iter().all(|run| run.succeeded() && run.failed.is_empty()) {
+    } else if after.iter().all(|run| !run.passed.is_empty() && run.failed_tests().is_subset(old_failures)) {
         Err(Reason::PassBefore)
     } else {
         Err(Reason::FailAfter)
@@ -97,7 +103,7 @@ mod tests {
             Results::read(listed.split(' ').map(line).collect::<String>().as_bytes(), "")
         };
         let [before, after] = [before, after].map(|runs| Vec::from_iter(runs.iter().map(run)));
-        let Grading { mended, passing } = grade(&before, &after, |name| name == "inline")?;
+        let Grading { mended, passing } = grade(&before, &after, &["old".into()].into(), |name| name == "inline")?;
         Ok([mended, passing].map(|names| Vec::from_iter(names).join(" ")))
     }
 
@@ -112,7 +118,7 @@ mod tests {
 
     #[test]
     fn a_commit_that_mends_nothing_for_sure_makes_no_task() {
-        assert_eq!(graded(&["a 0"], &["a 0"]), Err(Reason::PassBefore));
+        assert_eq!(graded(&["a !old !0"], &["a !old !0"]), Err(Reason::PassBefore));
         assert_eq!(graded(&["a !new !0"], &["a !new !0"]), Err(Reason::FailAfter));
         assert_eq!(graded(&["!coin !0", "coin 0"], &["coin 0"; 2]), Err(Reason::Flaky));
         assert_eq!(graded(&["!0"; 2], &["0", "!0"]), Err(Reason::Flaky));

@@ -106,7 +106,8 @@ pub async fn try_commit(sandboxes: &Sandboxes, task: &Task, is_brought: impl Fn(
     let parents_tests = changed.run_own_tests().await?;
     let started = Stopwatch::start();
     let (mut before, mut after) = (vec![first], vec![changed.run_hidden_tests().await?.unwrap_or_default()]);
-    let grade = |before: &[Results], after: &[Results]| grading::grade(before, after, &is_brought);
+    let old_failures = parents_tests.failed_tests();
+    let grade = |before: &[Results], after: &[Results]| grading::grade(before, after, &old_failures, &is_brought);
 
     while grade(&before, &after).is_ok()
         && (after.len() < 2 || (after.len() < MOST_RUNS && started.elapsed() < REPEAT_FOR))

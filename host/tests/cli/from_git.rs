@@ -156,7 +156,7 @@ fn docker_a_model_rewrites_messages_without_seeing_or_quoting_the_solution() {
 fn docker_a_set_up_keeps_its_dependencies_and_gives_no_solution_away() {
     let project = repository(
         "feature copied; echo '# long enough to be known by its content' >> lib/copied.sh; commit Copied
-         feature other; echo '. node_modules/needed' >> tests/other.sh; commit Other",
+         feature other; echo '. node_modules/needed && other' > tests/other.sh; commit Other",
     );
     project.fails(
         "tasks from-git repo --out tasks --test no-such-runner",

@@ -32,10 +32,11 @@ fn a_study_under_way_has_a_report_with_nothing_of_the_held_out_tasks_and_a_watch
     let (project, _model) = stuck_in_the_gate(&is_stuck);
     let log = std::fs::File::create(project.path("log")).unwrap();
     let mut study = project.command("optimize --out study").stdout(Stdio::null()).stderr(log).spawn().unwrap();
-    eventually("only the stuck trials are left", || {
+    eventually("only the stuck trial is left", || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
         let progress = &unfinished(&project)["progress"];
         let flights = progress["in_flight"].as_array().map(Vec::len);
-        progress["stage"].as_str().is_some_and(|stage| stage.contains("gate")) && flights == Some(2)
+        progress["stage"].as_str().is_some_and(|stage| stage.contains("gate")) && flights == Some(1)
     });
 
     let report = unfinished(&project);
