@@ -17,6 +17,8 @@ pub struct Error {
     pub rule: Option<String>,
     /// What the tool printed about it.
     pub text: String,
+    /// The tool's own words, without the source that it quotes.
+    pub message: String,
 }
 
 /// An error in the form of a known tool.
@@ -25,6 +27,7 @@ struct Found<'a> {
     line: Option<&'a str>,
     rule: String,
     text: String,
+    message: String,
 }
 
 /// Never empty, since the check failed.
@@ -40,13 +43,13 @@ pub fn parse(output: &str) -> Vec<Error> {
     for error in &found {
         places.entry((error.file, &error.rule)).or_default().insert(error.line);
     }
-    let keyed = |Found { file, line, rule, text }: &Found| {
+    let keyed = |Found { file, line, rule, text, message }: &Found| {
         // Edits move lines, so a line is in the key only where nothing else tells two errors apart.
         let key = match line.filter(|_| places[&(*file, rule)].len() > 1) {
             Some(line) => format!("{file}:{line}:{rule}"),
             None => format!("{file}:{rule}"),
         };
-        Error { key, rule: Some(rule.clone()), text: text::clip(text, QUOTED) }
+        Error { key, rule: Some(rule.clone()), text: text::clip(text, QUOTED), message: message.clone() }
     };
     found.iter().map(keyed).collect()
 }
@@ -63,14 +66,16 @@ fn plain_lines(lines: &[&str]) -> Vec<Error> {
     if kept.is_empty() {
         kept.push("the check failed");
     }
-    kept.into_iter().map(|line| Error { key: normalized(line), rule: None, text: text::clip(line, QUOTED) }).collect()
+    let error =
+        |line| Error { key: normalized(line), rule: None, text: text::clip(line, QUOTED), message: line.into() };
+    kept.into_iter().map(error).collect()
 }
 
 /// rustc and ruff: a heading, and under it ` --> file:line:column`.
 fn with_arrow<'a>(lines: &[&'a str], at: usize) -> Option<Found<'a>> {
     let (file, line) = place(lines.get(at + 1)?.trim_start().strip_prefix("--> ")?)?;
     let text = passage(&lines[at..], |line| !line.is_empty());
-    Some(Found { file, line: Some(line), rule: rule_in(lines[at])?, text })
+    Some(Found { file, line: Some(line), rule: rule_in(lines[at])?, text, message: lines[at].into() })
 }
 
 /// gcc, tsc, and the short forms of rustc and ruff: the place, then the message.
@@ -80,7 +85,7 @@ fn with_place<'a>(lines: &[&'a str], at: usize) -> Option<Found<'a>> {
         Some((place(head)?, message))
     })?;
     let text = passage(&lines[at..], |line| line.starts_with(' '));
-    Some(Found { file, line: Some(line), rule: rule_in(message)?, text })
+    Some(Found { file, line: Some(line), rule: rule_in(message)?, text, message: message.into() })
 }
 
 /// `  3:5  error  message  rule`, under a line that names the file.
@@ -90,14 +95,14 @@ fn eslint<'a>(lines: &[&'a str], at: usize) -> Option<Found<'a>> {
     let message = rest.trim_start().strip_prefix("error  ")?.trim();
     let rule = message.rsplit_once("  ").map_or_else(|| normalized(message), |(_, rule)| rule.into());
     let file = lines[..at].iter().rfind(|line| !line.starts_with(' '))?;
-    Some(Found { file, line: Some(line), rule, text: format!("{file}\n{}", lines[at]) })
+    Some(Found { file, line: Some(line), rule, text: format!("{file}\n{}", lines[at]), message: message.into() })
 }
 
 /// `main.c:(.text+0x5): undefined reference to ...`, from gcc's linker.
 fn linker<'a>(lines: &[&'a str], at: usize) -> Option<Found<'a>> {
     let (head, message) = lines[at].split_at(lines[at].find("undefined reference to ")?);
     let file = head.trim_end().rsplit(' ').next()?.split(':').next()?;
-    Some(Found { file, line: None, rule: normalized(message), text: lines[at].into() })
+    Some(Found { file, line: None, rule: normalized(message), text: lines[at].into(), message: message.into() })
 }
 
 /// `FAILED file::test - message`, in pytest's summary. The test is the rule.
@@ -112,7 +117,25 @@ fn pytest<'a>(lines: &[&'a str], at: usize) -> Option<Found<'a>> {
     let section = lines.iter().position(|line| line.starts_with('_') && line.contains(&title));
     let is_body = |line: &str| !line.starts_with("__") && !line.starts_with("==");
     let details = section.map(|start| passage(&lines[start..], is_body)).unwrap_or_default();
-    Some(Found { file, line: None, rule: test.into(), text: text::join([lines[at], &details]) })
+    let (text, message) = (text::join([lines[at], &details]), pytest_message(rest, &details));
+    Some(Found { file, line: None, rule: test.into(), text, message })
+}
+
+/// A test's line in the summary, and those lines of its section that tell of an exception.
+fn pytest_message(summary: &str, section: &str) -> String {
+    // Captured output follows a line of dashes, and a long title has only one `_` before it.
+    let is_next_part =
+        |line: &str| line.starts_with("--") || line.starts_with("_ ") && line.contains(char::is_alphabetic);
+    let is_source_or_local = |line: &str| line.starts_with([' ', '>']) || line.contains(" = ");
+    let own = section.lines().skip(1).take_while(|line| !is_next_part(line));
+    let mut said = vec![summary];
+    said.extend(own.filter(|line| line.starts_with("E ") || !is_source_or_local(line)));
+    // The shorter tracebacks do not name the exception of a bare `assert`.
+    let is_assert = |line: &&str| line.strip_prefix("E ").is_some_and(|line| line.trim_start().starts_with("assert "));
+    if summary.contains(" - assert ") || said.iter().any(is_assert) {
+        said.push("AssertionError");
+    }
+    said.join("\n")
 }
 
 /// `test name ... FAILED`, from Rust's tests, which name no file.
@@ -121,12 +144,8 @@ fn cargo_test<'a>(lines: &[&'a str], at: usize) -> Option<Found<'a>> {
     let title = format!("---- {test} stdout ----");
     let is_body = |line: &str| !line.starts_with("---- ") && line != "failures:";
     let details = lines.iter().position(|line| *line == title).map(|start| passage(&lines[start..], is_body));
-    Some(Found {
-        file: "test",
-        line: None,
-        rule: test.into(),
-        text: text::join([lines[at], &details.unwrap_or_default()]),
-    })
+    let text = text::join([lines[at], &details.unwrap_or_default()]);
+    Some(Found { file: "test", line: None, rule: test.into(), message: text.clone(), text })
 }
 
 /// The first line, and those after it that belong to it.

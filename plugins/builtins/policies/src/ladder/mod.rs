@@ -3,6 +3,7 @@
 pub mod errors;
 mod guards;
 pub mod normalize;
+pub mod playbook;
 mod reading;
 mod state;
 mod turn;
@@ -14,7 +15,6 @@ use harnest_plugin::{
     About, Decision, Host, Need, Policy, Reasoning, Result, Run, Traits, Trial, Value, json, settings,
 };
 
-use errors::Error;
 use guards::RING;
 use reading::Reading;
 use state::State;
@@ -36,7 +36,7 @@ settings! {
         patience: u32 = 60, tune [12];
         /// How often it recovers from one timeout, repetition or other stall with no check result.
         recoveries: u32 = 3, tune [1];
-        /// Hints to try before the rungs: by rule, such as `E0308`, or by words in a line of no known form.
+        /// Hints to try before the rungs: by rule, such as `E0308`, or by words of the error, such as `KeyError`.
         playbook: BTreeMap<String, String> = BTreeMap::new();
         /// The model that diagnoses. Without one: the model that does the work.
         model: Option<String> = None;
@@ -91,14 +91,5 @@ impl Policy for Ladder {
         let decision = Turn { ladder: self, host, trial, reading, state: &mut state, entry: BTreeMap::new() }.decide();
         *saved = json!(state);
         Ok(decision)
-    }
-}
-
-impl Ladder {
-    fn hint_for(&self, error: &Error) -> Option<&String> {
-        match &error.rule {
-            Some(rule) => self.playbook.get(rule),
-            None => self.playbook.iter().find(|(words, _)| error.text.contains(*words)).map(|(_, hint)| hint),
-        }
     }
 }

@@ -6,7 +6,7 @@ use super::errors::Error;
 use super::guards::Block;
 use super::reading::{Reading, Stall};
 use super::state::{Rung, State, Tried};
-use super::{Ladder, words};
+use super::{Ladder, playbook, words};
 
 const RUNGS: [Rung; 5] = [Rung::Playbook, Rung::Diagnose, Rung::Perturb, Rung::Narrow, Rung::Expert];
 /// Characters of a diagnosis that the handoff keeps.
@@ -94,7 +94,7 @@ impl Turn<'_> {
         let mut errors = self.reading.errors.iter().filter(|error| block.keys.contains(&error.key));
         match rung {
             Rung::Playbook => {
-                let hint = errors.find_map(|error| self.ladder.hint_for(error))?;
+                let hint = playbook::hint(&self.ladder.playbook, &Vec::from_iter(errors))?;
                 Some((self.next(&format!("Hint: {hint}")), "the playbook's hint was given".into()))
             }
             Rung::Diagnose => {

@@ -3,6 +3,7 @@
 mod blocks;
 mod errors;
 mod feedback;
+mod playbook;
 mod rungs;
 mod sequences;
 mod stalls;
