@@ -8,6 +8,7 @@ mod halt;
 mod middleware;
 mod node;
 mod parts;
+mod routes;
 mod runner;
 mod scope;
 mod script;

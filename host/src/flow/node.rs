@@ -18,7 +18,8 @@ pub struct Input {
     pub attempt: u32,
     /// What the run before this one has taught. The built-ins put it in their prompts.
     pub feedback: String,
-    /// Settings for this run alone, for the nodes that accept overrides.
+    /// Settings for this run alone, for the nodes that accept overrides. A node also finds here those that the nodes
+    /// before it [gave](Output::with_override).
     pub overrides: Settings,
 }
 

@@ -4,6 +4,7 @@ use super::context::{CachedOutput, Context};
 use super::halt::Halt;
 use super::middleware::Chain;
 use super::node::{Feeder, Input, Runnable};
+use super::routes::Routes;
 use super::scope::Scope;
 use super::trace::{NodeVerdict, Output, Run, Step};
 use super::workspaces::Workspaces;
@@ -11,6 +12,7 @@ use crate::spec::{Forks, Graph};
 use futures::stream::{FuturesUnordered, StreamExt};
 use harnest_base::text::digest;
 use harnest_sandbox::Sandbox;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ pub struct Stage {
     pub cache: bool,
     pub needs_workspace: bool,
     pub gives_verdict: bool,
+    pub accepts_overrides: bool,
 }
 
 pub struct Flow {
@@ -52,6 +55,8 @@ struct Done {
     /// An error before it passed through, and it never ran.
     skipped: bool,
     memo: bool,
+    /// The overrides for the nodes that it feeds.
+    routes: Routes,
     /// The trial's clock when it ended.
     ended: f64,
     /// What it left of its share of the trial's budget.
@@ -100,7 +105,11 @@ impl Flow {
             let is_ready = |node: &mut usize| self.graph.feeders(*node).iter().all(|&feeder| done[feeder].is_some());
             for node in waiting.extract_if(.., is_ready) {
                 let (scope, feeders, memo) = self.prepare(node, context, input, &done);
-                let step = self.step(node, context, scope, input, feeders, &workspaces);
+                let routes = match self.stages[node].accepts_overrides {
+                    true => self.routes_from(self.graph.feeders(node), &done).yielding_to(&input.overrides),
+                    false => Routes::default(),
+                };
+                let step = self.step(node, scope, input, routes, feeders, &workspaces);
                 running.push(async move { (node, memo, step.await) });
             }
             let Some((node, memo, mut finished)) = running.next().await else { break };
@@ -108,6 +117,10 @@ impl Flow {
                 return Err(halt);
             }
             finished.memo |= memo;
+            let (feeders, output) = (self.graph.feeders(node), &finished.step.output);
+            // The overrides of a branch that lost end at its merge.
+            let kept = output.picked.map_or(feeders, |picked| &feeders[picked..=picked]);
+            finished.routes = self.routes_from(kept, &done).with_those_of(self.graph.id(node), output);
             done[node] = Some(finished);
         }
         drop(running);
@@ -147,17 +160,28 @@ impl Flow {
         (scope, before.iter().map(feeder).collect(), memo)
     }
 
+    fn routes_from(&self, feeders: &[usize], done: &[Option<Done>]) -> Routes {
+        Routes::joined(feeders.iter().flat_map(|&feeder| &done[feeder]).map(|feeder| &feeder.routes), &self.graph)
+    }
+
     async fn step(
         &self,
         node: usize,
-        context: &Context,
         mut scope: Scope,
         input: &Input,
+        routes: Routes,
         feeders: Vec<Feeder>,
         workspaces: &Workspaces<'_>,
     ) -> Done {
         let stage = &self.stages[node];
         let id = self.graph.id(node);
+        let context = scope.context.clone();
+        let routed = routes.describe();
+        let mut input = Cow::Borrowed(input);
+        if let Some(line) = &routed {
+            scope.log(line.clone());
+            input.to_mut().overrides.extend(routes.settings());
+        }
         let inputs = stage.cache.then(|| {
             let outputs: Vec<&Output> = feeders.iter().map(|feeder| &feeder.output).collect();
             digest(serde_json::json!([outputs, input.overrides, input.instruction, input.check]).to_string())
@@ -183,11 +207,17 @@ impl Flow {
             let scope = Arc::new(scope);
             let called = match no_fork {
                 Some(cause) => Err(cause),
-                None => call(stage, input, &feeders, &scope).await,
+                None => call(stage, &input, &feeders, &scope).await,
             };
             let record = scope.take(&stage.uses);
-            let (output, unchanged) = called.unwrap_or_else(|cause| (Output::error(cause), false));
-            if let Some(inputs) = inputs.filter(|_| unchanged) {
+            let (output, unchanged) = match (called, routed) {
+                (Ok(called), _) => called,
+                // The setting that it refuses may be one that is nowhere in the spec.
+                (Err(cause), Some(routed)) => (Output::error(format!("{cause} (with {routed})")), false),
+                (Err(cause), None) => (Output::error(cause), false),
+            };
+            // A verdict is about the work as it was then, whether or not the plugin declared that it gives one.
+            if let Some(inputs) = inputs.filter(|_| unchanged && !output.own_verdict) {
                 let hit = CachedOutput { inputs, output: output.clone(), enables_memo: record.enables_memo };
                 context.memory().outputs.insert(id.into(), hit);
             }
@@ -200,7 +230,8 @@ impl Flow {
         record.step.output = output;
         record.step.feeders = feeders.into_iter().map(|feeder| feeder.id).collect();
         let (ended, usd_left) = (started + record.step.seconds, allowance - record.step.cost.usd);
-        Done { step: record.step, skipped, memo: record.enables_memo, ended, usd_left, halt: record.halt }
+        let (memo, routes) = (record.enables_memo, Routes::default());
+        Done { step: record.step, skipped, memo, routes, ended, usd_left, halt: record.halt }
     }
 }
 

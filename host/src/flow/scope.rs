@@ -5,7 +5,7 @@ use super::halt::Halt;
 use super::middleware::Chain;
 use super::trace::{AgentCall, Aside, CallTrace, CommandTrace, Step};
 use super::watch::{Sent, Watch};
-use harnest_base::text::{clip, seed_of};
+use harnest_base::text::{clip, seed_of, suggest};
 use harnest_gateway::middleware::{Draft, Source, Target};
 use harnest_gateway::{History, Key, Reply};
 use harnest_sandbox::{Executed, Sandbox, SandboxError};
@@ -147,6 +147,16 @@ impl Scope {
 
     pub fn configured_models(&self) -> Vec<String> {
         self.context.models.aliases()
+    }
+
+    /// Refuses a model in a node's overrides that the config lacks, so that the error is that node's own.
+    pub fn check_routed_model(&self, model: &str) -> Result<(), String> {
+        let known = self.configured_models();
+        if known.iter().any(|name| name == model) {
+            return Ok(());
+        }
+        let hint = suggest(model, known.iter().map(String::as_str));
+        Err(format!("`data.overrides.model` is `{0}`, and the config has no [models.{0}]{hint}", clip(model, 200)))
     }
 
     pub fn used_models(&self) -> Vec<String> {

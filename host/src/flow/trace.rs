@@ -1,6 +1,7 @@
 //! The record of a run. Its JSON is stored in studies and read by plugins, so fields are only ever added.
 
 use super::conversation::ConversationTrace;
+use harnest_base::text::clip;
 use harnest_gateway::Usage;
 use harnest_stats::paths::{NodeShare, PathRun};
 use harnest_stats::{Cost, Unit};
@@ -10,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The quality of an output that has neither a verdict nor an estimate. The built-in `select` counts it the same.
 const UNKNOWN_QUALITY: f64 = 0.5;
+/// The key in a node's `data` that holds settings for the nodes after it.
+const OVERRIDES: &str = "overrides";
 
 /// A node's judgement of the work so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,8 +65,33 @@ impl Output {
         Self { picked: Some(feeder), ..self }
     }
 
+    /// The same output, which replaces a setting, such as `model`, of the nodes after it that accept overrides.
+    pub fn with_override(mut self, setting: &str, value: impl Into<Value>) -> Self {
+        let mut overrides = self.overrides().cloned().unwrap_or_default();
+        overrides.insert(setting.into(), value.into());
+        self.data.insert(OVERRIDES.into(), overrides.into());
+        self
+    }
+
+    pub(crate) fn overrides(&self) -> Option<&Map<String, Value>> {
+        self.data.get(OVERRIDES)?.as_object()
+    }
+
+    /// The model to which it sends the nodes after it.
+    pub(crate) fn routed_model(&self) -> Option<&str> {
+        self.overrides()?.get("model")?.as_str()
+    }
+
     /// Refuses what no node may give.
     pub(crate) fn checked(self) -> Result<Self, String> {
+        let shown = |value: &Value| clip(&value.to_string(), 200);
+        if let Some(given) = self.data.get(OVERRIDES).filter(|given| !given.is_object() && !given.is_null()) {
+            let wanted = r#"an object of settings, such as {"model": "big"}"#;
+            return Err(format!("`data.overrides` is {}, and must be {wanted}", shown(given)));
+        }
+        if let Some(model) = self.overrides().and_then(|given| given.get("model")).filter(|model| !model.is_string()) {
+            return Err(format!("`data.overrides.model` is {}, and must name a model of the config", shown(model)));
+        }
         match self.quality.filter(|quality| !(0.0..=1.0).contains(quality)) {
             Some(quality) => Err(format!("its quality, {quality}, is not between 0 and 1")),
             None => Ok(self),

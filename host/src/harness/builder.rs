@@ -100,6 +100,7 @@ impl Builder {
             needs_workspace,
             // It may judge the work, so none of its commands is answered from an earlier one.
             gives_verdict: true,
+            accepts_overrides: true,
         };
         self.nodes.push((NodeSpec::new(id, NATIVE), Some(Box::new(stage))));
         self

@@ -131,7 +131,15 @@ impl<N: Node> Runnable for Native<N> {
         scope.charge_own_time(started.elapsed().as_secs_f64());
         match given.map_err(|error| error.to_string())? {
             output if output.errored => Err(output.text),
-            output => output.checked(),
+            output => {
+                if let Some(model) = output.routed_model() {
+                    scope.check_routed_model(model)?;
+                    self.models
+                        .add(model)
+                        .map_err(|problem| scope.halt(Halt::Fatal(problem.to_string())).to_string())?;
+                }
+                output.checked()
+            }
         }
     }
 }

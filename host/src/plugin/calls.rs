@@ -77,6 +77,19 @@ impl Configured {
         self.call_in(scope, None, "proposing specs", call).await
     }
 
+    /// A node must declare the models that it routes to, since only those have their prices checked before a run.
+    fn check_route(&self, output: Output, scope: &Scope) -> Result<Output, String> {
+        let Some(model) = output.routed_model() else { return Ok(output) };
+        scope.check_routed_model(model)?;
+        let mut declared = self.traits.models.iter().chain(&self.traits.optional_models);
+        if model != "default" && !declared.any(|name| name == model) {
+            return Err(format!(
+                "`data.overrides.model` is `{model}`, which it has not declared; add it to `models` in `configure`"
+            ));
+        }
+        Ok(output)
+    }
+
     /// A call that is granted what the plugin needs, and whose log goes to the scope's trace.
     pub(super) async fn call_in<A: super::bindings::Api, T, F: Future<Output = wasmtime::Result<Result<T, String>>>>(
         &self,
@@ -108,7 +121,8 @@ impl Runnable for Configured {
         let (name, limits) = (self.plugin.name(), &self.plugin.component.limits);
         let (input, feeders) = (trial_input(input, overrides), feeders.iter().map(feeder).collect::<Vec<_>>());
         let call = |store, api: node_api::Guest| async move {
-            Ok(api.call_run(store, name, &settings, &input, &feeders).await?.and_then(|given| output(given, limits)))
+            let given = api.call_run(store, name, &settings, &input, &feeders).await?;
+            Ok(given.and_then(|given| output(given, limits)).and_then(|output| self.check_route(output, scope)))
         };
         self.call_in(scope, None, "running", call).await.map_err(|error| error.to_string())
     }

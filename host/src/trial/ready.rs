@@ -148,6 +148,7 @@ pub fn stage(node: &NodeSpec, configured: &Configured) -> Stage {
         cache: node.cache,
         needs_workspace: configured.plugin.needs(Need::Shell) || configured.plugin.needs(Need::Files),
         gives_verdict: configured.traits.gives_verdict,
+        accepts_overrides: configured.plugin.description.accepts_overrides,
         node: Box::new(configured.clone()),
     }
 }

@@ -32,6 +32,7 @@ mod optimize;
 mod plugin_new;
 mod plugins;
 mod review;
+mod routing;
 mod sandbox;
 mod secrets;
 mod serve;

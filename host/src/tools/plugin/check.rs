@@ -113,9 +113,10 @@ async fn check(plugin: &Arc<Plugin>, sample: &Sample<'_>, with: &Settings, has_m
             (Call::Failed, None)
         }
     };
-    let Answer { output, lines, log, .. } = answer;
+    let Answer { output, lines, log, mut notes, .. } = answer;
+    notes.extend(note);
     let (name, kind, needs) = (name.to_owned(), about.kind, about.needs.clone());
-    Ok(Checked { name, kind, needs, call, output, log, notes: Vec::from_iter(note), problems, lines })
+    Ok(Checked { name, kind, needs, call, output, log, notes, problems, lines })
 }
 
 fn describe(checked: &Checked) -> String {

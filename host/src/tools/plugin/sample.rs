@@ -24,6 +24,9 @@ const TASK: [(&str, &str); 4] = [
     ("environment/notes.txt", "buy milk\ncall home\nwater the plants\n"),
     ("tests/test.sh", "#!/bin/bash\n(grep -qx 3 count.txt && echo 1 || echo 0) > /logs/verifier/reward.txt\n"),
 ];
+/// Not a fault, since a node may report its own failure and judge nothing, as `cli` does.
+const UNDECLARED_VERDICT: &str = "it gave a verdict, and its `configure` does not say `gives_verdict`. If it judges \
+    the work, say so: otherwise moves do not take it for a check, and the command memo may answer its commands";
 
 /// What came of a trial call.
 #[derive(Default)]
@@ -34,6 +37,8 @@ pub struct Answer {
     pub lines: Vec<String>,
     pub log: Vec<String>,
     pub error: Option<String>,
+    /// What works, but may not be what its author wants.
+    pub notes: Vec<String>,
     /// It was stopped for one model call too many.
     pub passed_call_limit: bool,
 }
@@ -51,13 +56,7 @@ impl Answer {
             (!is_blank).then(|| labelled(key, &value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
         };
         let lines = given.iter().filter_map(Value::as_object).flatten().filter_map(shown).collect();
-        Self {
-            lines,
-            log,
-            error: given.as_ref().err().cloned(),
-            output: given.unwrap_or_default(),
-            passed_call_limit: false,
-        }
+        Self { lines, log, error: given.as_ref().err().cloned(), output: given.unwrap_or_default(), ..Self::default() }
     }
 
     pub(super) fn of_step(given: Result<Value, String>, step: Step) -> Self {
@@ -101,7 +100,9 @@ impl Sample<'_> {
                 "data": output.data,
             })),
         };
-        Ok(Answer::of_step(given, step))
+        let notes =
+            Vec::from_iter((output.own_verdict && !node.traits.gives_verdict).then(|| UNDECLARED_VERDICT.into()));
+        Ok(Answer { notes, ..Answer::of_step(given, step) })
     }
 
     async fn extractor(&self, extractor: &Configured) -> Result<Answer> {
@@ -151,6 +152,7 @@ impl Sample<'_> {
             lines,
             log: preview.step.log,
             passed_call_limit: false,
+            notes: Vec::new(),
             error: (invalid > 0)
                 .then(|| format!("{invalid} of the {} specs that it proposed cannot be built", proposed.len())),
         })
