@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 def python_component(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The template of each kind, both Python examples, and the probes."""
     project = tmp_path_factory.mktemp("python") / "mine"
-    parts = gather(project, "python", [*EXAMPLES.glob("*/plugin.py"), HERE / "probe.py"])
+    parts = gather(project, "python", [*EXAMPLES.glob("*/plugin.py"), HERE / "probe.py", HERE / "mistakes.py"])
     (project / "plugin.py").write_text("".join(f"from {part} import *\n" for part in parts))
     run(project, "sh", "build.sh")
     return project / "mine.wasm"

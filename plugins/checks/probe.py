@@ -1,5 +1,7 @@
 """A node and a middleware that do what the manual says a Python plugin can and cannot do."""
 
+import ast
+import importlib
 import random
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +14,7 @@ from harnest_plugin import About, Edit, HeldReply, Host, Input, Middleware, Node
 class Probe(Node):
     about = About("probe", "Tries one thing", needs=["files", "state"])
 
-    does: Literal["draw", "crash", "import", "remember", "parse"] = "draw"
+    does: Literal["draw", "crash", "import", "ssl", "absent", "remember", "parse"] = "draw"
 
     def run(self, host: Host, given: Input) -> Output:
         print("about to", self.does, end="")
@@ -22,9 +24,15 @@ class Probe(Node):
             case "crash":
                 return Output(given.feeders[7].text)
             case "import":
-                import wave
+                import fractions
 
-                return Output(wave.__name__)
+                from pygments.lexers import get_lexer_by_name
+
+                lexer = get_lexer_by_name("ini")  # type: ignore[no-untyped-call]
+                tree, euro = ast.parse("x=1"), b"\x80".decode("cp1252")
+                return Output(f"{fractions.Fraction(2, 4)} {ast.unparse(tree)} {euro} {lexer.name}")
+            case "ssl" | "absent":
+                return Output(importlib.import_module(self.does).__name__)
             case "parse":
                 return Output(str(datetime.strptime(b"\xef\xbb\xbf2031".decode("utf-8-sig"), "%Y").year))
             case "remember":

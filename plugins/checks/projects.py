@@ -39,9 +39,9 @@ def served(folder: Path, spec: str) -> Iterator[dict[str, str]]:
             server.terminate()
 
 
-def manual(language: str) -> list[str]:
+def manual(language: str, page: str = "plugins.md") -> list[str]:
     """The manual's code blocks in one language."""
-    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / "docs/plugins.md").read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def build(folder: Path, name: str, lang: str, kind: str) -> Path:

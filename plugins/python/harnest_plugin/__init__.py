@@ -4,10 +4,11 @@ A plugin is a dataclass that extends `Node`, `Extractor`, `Move`, `Policy` or `M
 settings. The component holds every plugin that `plugin.py` defines or imports. For tests, see `harnest_plugin.testing`.
 """
 
+from . import text
 from .edit import Edit
 from .evidence import ConversationEvidence, Entry, Evidence, Failure, NodeEvidence, Setting, Subject
-from .host import Chat, Executed, Host, Message, PluginError, Reasoning, Reply, Tool, ToolCall, Usage
-from .kinds import About, Decision, Extractor, Middleware, Move, Node, Plugin, Policy, Traits, setting
+from .host import Chat, Conversation, Executed, Host, Message, PluginError, Reasoning, Reply, Tool, ToolCall, Usage
+from .kinds import About, Decision, Extractor, Middleware, Move, Node, Plugin, Policy, Traits, required, setting
 from .node import Feeder, Input, Output, Task, Trial, Verdict
 from .run import Call, Command, Cost, Run, Step, StepConversation, StepOutput, ToolUse
 from .spec import Candidate, Retry, Spec, SpecMiddleware, SpecNode
@@ -19,6 +20,7 @@ __all__ = [
     "Candidate",
     "Chat",
     "Command",
+    "Conversation",
     "ConversationEvidence",
     "Cost",
     "Decision",
@@ -68,5 +70,7 @@ __all__ = [
     "Usage",
     "Verdict",
     "View",
+    "required",
     "setting",
+    "text",
 ]

@@ -5,49 +5,58 @@ import gc
 import importlib
 import io
 import json
+import math
 import sys
-import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, TypeVar
 
 from componentize_py_types import Err
 from wit_world import exports
 from wit_world.imports import types
 
-from ._imports import RealHost
-from .decode import decode, hints_of
+from . import _blame, _sources, _values
+from ._imports import RealHost, write_log
+from ._values import check, to_json
+from .decode import decode
 from .edit import Edit
 from .evidence import Entry, Evidence, Subject
 from .host import PluginError
-from .kinds import Extractor, Middleware, Move, Node, Plugin, Policy
+from .kinds import Decision, Plugin
 from .node import Feeder, Input, Output, Task, Trial
 from .run import Run
-from .spec import Spec
+from .spec import Candidate, Spec
 from .view import HeldReply, View
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# A component holds only the modules that its build imported, and the standard library imports these late.
+_METHODS = "configure", "run", "extract", "propose", "decide", "before_call", "after_reply"
+
+# The standard library imports these late. They are common enough that no call should have to compile them.
 for _module in "_strptime", *(f"encodings.{name}" for name in ("ascii", "latin_1", "utf_8_sig", "utf_16", "utf_32")):
     importlib.import_module(_module)
 
-_HOST = RealHost()
 _PLUGINS: list[type[Plugin]] = [
     value
     for value in vars(importlib.import_module("plugin")).values()
     if isinstance(value, type) and issubclass(value, Plugin) and hasattr(value, "about")
 ]
 # Made now, so that a mistake in a declaration fails the build.
-_DESCRIPTION = json.dumps([plugin.describe() for plugin in _PLUGINS])
+_DESCRIPTION = f"[{', '.join(to_json(each.describe(), f'a setting of {each.__name__}') for each in _PLUGINS)}]"
 # The build keeps its memory, so no call has to work these out.
-for _class in _PLUGINS:
-    hints_of(_class)
+for _class in *_PLUGINS, Output:
+    _values.hints_of(_class)
+    for _method in _METHODS:
+        _blame.watch(getattr(_class, _method, None))
+
+_SOURCES = _sources.Sources()
+_SOURCES.gather()
+sys.meta_path.append(_SOURCES)
 
 # A plugin that is stopped at a limit gets no chance to flush.
 for _stream in sys.stdout, sys.stderr:
     if isinstance(_stream, io.TextIOWrapper):
-        _stream.reconfigure(line_buffering=True, write_through=True)
+        _stream.reconfigure(line_buffering=True, write_through=True, errors="replace")
 
 
 def _exported(function: Callable[P, T]) -> Callable[P, T]:
@@ -57,17 +66,8 @@ def _exported(function: Callable[P, T]) -> Callable[P, T]:
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return function(*args, **kwargs)
-        except PluginError as error:
-            raise Err(str(error)) from None
         except BaseException as error:
-            # The usual formatter reads source files and imports modules, and a component has no files.
-            frames = traceback.walk_tb(error.__traceback__)
-            places = [f"  {frame.f_code.co_filename}:{line}, in {frame.f_code.co_name}" for frame, line in frames]
-            message = f"{type(error).__name__}: {error}"
-            if isinstance(error, ImportError):
-                message += "; import it at the top of a module, so that the build includes it"
-            _HOST.log("\n".join(["Traceback:", *places[1:], message]))
-            raise Err(message) from None
+            raise Err(_values.text(_explain(error), "the error")) from None
         finally:
             sys.stdout.flush()
             sys.stderr.flush()
@@ -75,8 +75,62 @@ def _exported(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def _plugin(name: str, settings: str) -> Any:
+def _explain(error: BaseException) -> str:
+    place = _blame.own_place(error)
+    at = f" (at {place})" if place else ""
+    try:
+        said = str(error)
+    except Exception:
+        said = "its own `__str__` failed"
+    if isinstance(error, PluginError):
+        return said if _blame.is_raised_by_plugin(error) else said + at
+    message = f"{type(error).__name__}: {said}{_sources.advice(error) if isinstance(error, ImportError) else ''}"
+    write_log("\n".join(["Traceback:", *(f"  {place}" for place in _blame.places(error)[1:]), message]))
+    return message + at
+
+
+def _plugin(name: str, settings: str) -> Plugin:
     return decode(next(plugin for plugin in _PLUGINS if plugin.about.name == name), json.loads(settings))
+
+
+def _call(name: str, settings: str, method: str, *arguments: Any, items: int | None = None) -> Any:
+    """Calls a method of a plugin with the host, and then `arguments`."""
+    plugin = _plugin(name, settings)
+    _blame.enter(getattr(plugin, method))
+    return getattr(plugin, method)(RealHost(plugin.kind, plugin.about.needs, items), *arguments)
+
+
+def _each(given: Any, cls: type[T], method: str) -> Iterator[T]:
+    """What a method returned or yields. Each is checked before the next is asked for, so that its line is known."""
+    wanted = f"`{method}` must return a list of {cls.__name__}, or yield each one"
+    if not isinstance(given, Iterable):
+        raise TypeError(f"{wanted}; it returned {type(given).__name__}")
+    for item in given:
+        if not isinstance(item, cls):
+            raise TypeError(f"{wanted}; it gave {type(item).__name__}")
+        yield item
+
+
+def _state(kept: Any) -> str:
+    """Only Python reads it again, so it may hold infinity, as a lowest cost so far often does."""
+    return to_json(kept, "the state", allow_nan=True)
+
+
+def _signal(name: Any, value: Any) -> "exports.extractor_api.Signal":
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise _values.wrong(value, "a finite number", f"the signal `{name}`")
+    return exports.extractor_api.Signal(_values.text(str(name), "its name"), number)
+
+
+def _candidate(given: Candidate) -> "exports.move_api.Candidate":
+    if not isinstance(given.spec, Spec):
+        raise _values.wrong(given.spec, "Spec", "Candidate.spec")
+    reason = _values.text(str(given.reason), "Candidate.reason")
+    return exports.move_api.Candidate(to_json(given.spec.to_json(), "Candidate.spec"), reason)
 
 
 def _trial(given: types.TrialInput) -> Trial:
@@ -99,28 +153,35 @@ class About:
 
     @_exported
     def configure(self, name: str, settings: str) -> str:
-        return json.dumps(_plugin(name, settings)._traits())
+        plugin = _plugin(name, settings)
+        _blame.enter(plugin.configure)
+        return to_json(plugin._traits(), "the result of `configure`")
 
 
 class NodeApi:
     @_exported
     def run(self, name: str, settings: str, trial: types.TrialInput, feeders: list[types.Feeder]) -> types.Output:
-        node: Node = _plugin(name, settings)
-        given = node.run(_HOST, Input(_trial(trial), [_feeder(feeder) for feeder in feeders]))
-        if not isinstance(given, Output):
-            raise PluginError(f"`run` must return an Output, not {type(given).__name__}")
-        # The bindings trap on a value of the wrong type.
-        output = decode(Output, vars(given))
-        verdict = types.Verdict[output.verdict.upper()] if output.verdict else None
-        return types.Output(output.text, verdict, output.quality, output.picked, json.dumps(output.data))
+        output = _call(name, settings, "run", Input(_trial(trial), [_feeder(feeder) for feeder in feeders]))
+        check(output, Output, "the result of `run`")
+        if output.quality is not None and not 0 <= output.quality <= 1:
+            raise ValueError(f"Output.quality must be from 0 to 1, not {output.quality}")
+        check(output.data.get("overrides"), dict[str, Any] | None, "Output.data['overrides']")
+        return types.Output(
+            _values.text(output.text, "Output.text"),
+            types.Verdict[output.verdict.upper()] if output.verdict else None,
+            None if output.quality is None else float(output.quality),
+            None if output.picked is None else _values.index(output.picked, len(feeders), "the picked feeder"),
+            to_json(output.data, "Output.data"),
+        )
 
 
 class ExtractorApi:
     @_exported
     def extract(self, name: str, settings: str, run: str, previous: str | None) -> "list[exports.extractor_api.Signal]":
-        extractor: Extractor = _plugin(name, settings)
-        signals = extractor.extract(_HOST, _run(run), _run(previous) if previous else None)
-        return [exports.extractor_api.Signal(str(name), float(value)) for name, value in signals.items()]
+        signals = _call(name, settings, "extract", _run(run), _run(previous) if previous else None)
+        if not isinstance(signals, Mapping):
+            raise _values.wrong(signals, "a dict of numbers", "the result of `extract`")
+        return [_signal(name, value) for name, value in signals.items()]
 
 
 class MoveApi:
@@ -128,15 +189,11 @@ class MoveApi:
     def propose(
         self, name: str, settings: str, spec: str, evidence: str, catalog: str, state: str
     ) -> "exports.move_api.Proposal":
-        move: Move = _plugin(name, settings)
         entries = [decode(Entry, entry) for entry in json.loads(catalog)]
         subject = Subject(Spec.from_json(json.loads(spec)), decode(Evidence, json.loads(evidence)), entries)
         kept = json.loads(state) or {}
-        candidates = [
-            exports.move_api.Candidate(json.dumps(candidate.spec.to_json()), str(candidate.reason))
-            for candidate in move.propose(_HOST, subject, kept)
-        ]
-        return exports.move_api.Proposal(candidates, json.dumps(kept))
+        given = list(_each(_call(name, settings, "propose", subject, kept), Candidate, "propose"))
+        return exports.move_api.Proposal([_candidate(each) for each in given], _state(kept))
 
 
 class PolicyApi:
@@ -144,36 +201,38 @@ class PolicyApi:
     def decide(
         self, name: str, settings: str, trial: types.TrialInput, run: str, state: str
     ) -> "exports.policy_api.Decision":
-        policy: Policy = _plugin(name, settings)
         kept = json.loads(state) or {}
-        decision = policy.decide(_HOST, _trial(trial), _run(run), kept)
-        again = exports.policy_api.NextInput(str(decision.feedback), json.dumps(decision.overrides))
-        handoff = None if decision.handoff is None else json.dumps(decision.handoff)
-        return exports.policy_api.Decision(again if decision.retry else None, handoff, json.dumps(kept))
+        decision = _call(name, settings, "decide", _trial(trial), _run(run), kept)
+        if not isinstance(decision, Decision):
+            raise _values.wrong(decision, "Decision", "the result of `decide`")
+        # `Decision("Try again.")` would retry with no feedback.
+        if isinstance(decision.retry, str):
+            raise _values.wrong(decision.retry, "bool", "Decision.retry")
+        check(decision.overrides, dict[str, Any], "Decision.overrides")
+        feedback = _values.text(str(decision.feedback), "Decision.feedback")
+        again = exports.policy_api.NextInput(feedback, to_json(decision.overrides, "Decision.overrides"))
+        handoff = None if decision.handoff is None else to_json(decision.handoff, "Decision.handoff")
+        return exports.policy_api.Decision(again if decision.retry else None, handoff, _state(kept))
 
 
 class MiddlewareApi:
     @_exported
     def before_call(self, name: str, settings: str, view: str, state: str) -> "exports.middleware_api.Edited":
-        middleware: Middleware = _plugin(name, settings)
-        kept = json.loads(state) or {}
-        given = middleware.before_call(_HOST, View.from_json(json.loads(view)), kept)
-        edits = list(given) if isinstance(given, Iterable) else None
-        if edits is None or not all(isinstance(edit, Edit) for edit in edits):
-            raise PluginError("`before_call` must return a list of Edit, or yield each one")
-        return exports.middleware_api.Edited(json.dumps([edit.to_json() for edit in edits]), json.dumps(kept))
+        seen, kept = View.from_json(json.loads(view)), json.loads(state) or {}
+        given = _call(name, settings, "before_call", seen, kept, items=len(seen.items))
+        edits = [edit.to_json() for edit in _each(given, Edit, "before_call")]
+        return exports.middleware_api.Edited(to_json(edits, "an edit"), _state(kept))
 
     @_exported
     def after_reply(
         self, name: str, settings: str, view: str, reply: str, state: str
     ) -> "exports.middleware_api.Answered":
-        middleware: Middleware = _plugin(name, settings)
-        kept = json.loads(state) or {}
+        seen, kept = View.from_json(json.loads(view)), json.loads(state) or {}
         held = decode(HeldReply, json.loads(reply))
-        answer = middleware.after_reply(_HOST, View.from_json(json.loads(view)), held, kept)
-        if not isinstance(answer, str | None):
-            raise PluginError(f"`after_reply` must return a str or None, not {type(answer).__name__}")
-        return exports.middleware_api.Answered(answer, json.dumps(kept))
+        answer = _call(name, settings, "after_reply", seen, held, kept, items=len(seen.items))
+        check(answer, str | None, "the result of `after_reply`")
+        answer = None if answer is None else _values.text(answer, "the answer")
+        return exports.middleware_api.Answered(answer, _state(kept))
 
 
 # Each instance shares the build's memory until it writes to it, and a collection would write to every object there.

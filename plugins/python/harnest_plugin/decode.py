@@ -1,19 +1,16 @@
 """Turns parsed JSON into dataclasses, and checks it against their type hints."""
 
-import functools
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from types import UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
+from ._values import hints_of
 from .host import PluginError
 
 T = TypeVar("T")
-
-
-@functools.cache
-def hints_of(cls: type) -> dict[str, Any]:
-    return get_type_hints(cls)
 
 
 def decode(cls: type[T], value: Any) -> T:
@@ -36,9 +33,15 @@ def _decode(hint: Any, value: Any, key: str) -> Any:
         hints = hints_of(hint)
         given = (field.name for field in fields(hint) if field.name in value)
         return hint(**{name: _decode(hints[name], value[name], name) for name in given})
-    elif origin is list and isinstance(value, list):
+    elif isinstance(hint, type) and issubclass(hint, Enum):
+        return hint(_decode(Literal[tuple(member.value for member in hint)], value, key))
+    elif origin is tuple and isinstance(value, list):
+        hinted = args if args and args[-1] is not ... else (args[:1] or (Any,)) * len(value)
+        if len(hinted) == len(value):
+            return tuple(_decode(each, item, key) for each, item in zip(hinted, value, strict=True))
+    elif origin in (list, Sequence) and isinstance(value, list):
         return [_decode(args[0] if args else Any, item, key) for item in value]
-    elif origin is dict and isinstance(value, dict):
+    elif origin in (dict, Mapping) and isinstance(value, dict):
         return {name: _decode(args[1] if args else Any, item, key) for name, item in value.items()}
     elif hint is float and type(value) is int:
         return float(value)

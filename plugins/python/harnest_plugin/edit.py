@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ._values import check
 from .host import Reasoning
 from .view import Item
+
+_TYPES: dict[str, Any] = {"item": int, "step": int, "through": int, "text": str, "name": str, "level": Reasoning}
 
 
 @dataclass
@@ -16,6 +19,12 @@ class Edit:
 
     do: str
     arguments: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        for name, value in self.arguments.items():
+            check(value, _TYPES.get(name, Any), f"the edit's `{name}`")
+            if _TYPES.get(name) is int and value < 0:
+                raise ValueError(f"the edit's `{name}` must be 0 or more, not {value}")
 
     def to_json(self) -> dict[str, Any]:
         return {"do": self.do, **self.arguments}

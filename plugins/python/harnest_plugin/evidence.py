@@ -111,6 +111,8 @@ class Entry:
     place: list[str] = field(default_factory=list)
     cures: list[str] = field(default_factory=list)
     aims_at_cost: bool = False
+    max_attempts: int | None = None
+    """For a policy that knows when to stop: its own bound on attempts."""
 
 
 @dataclass
@@ -123,10 +125,18 @@ class Subject:
         """A candidate with a copy of the spec, to edit in place."""
         return Candidate(copy.deepcopy(self.spec), reason)
 
+    def find(self, kind: str, uses: str) -> Entry | None:
+        """The plugin of the catalog that a spec means by `uses`."""
+        return next((entry for entry in self.catalog if entry.kind == kind and entry.uses == uses), None)
+
+    def ready(self, kind: str) -> list[Entry]:
+        """The catalog's plugins of one kind that work with their default settings."""
+        of_kind = (entry for entry in self.catalog if entry.kind == kind)
+        return [entry for entry in of_kind if not any(each.required for each in entry.settings.values())]
+
     def entry(self, node: SpecNode | SpecMiddleware) -> Entry | None:
         """The description of the plugin that a node, or an entry of its middleware, uses."""
-        kind = "node" if isinstance(node, SpecNode) else "middleware"
-        return next((entry for entry in self.catalog if entry.kind == kind and entry.uses == node.uses), None)
+        return self.find("node" if isinstance(node, SpecNode) else "middleware", node.uses)
 
     def setting(self, node: SpecNode | SpecMiddleware, key: str) -> Any:
         """The value in force: the spec's, else the plugin's default, else a placeholder's first, else None."""
@@ -136,3 +146,23 @@ class Subject:
         if entry and key in entry.settings:
             return entry.settings[key].default
         return next(iter(node.tune.get(key, [])), None)
+
+    def observed(self, node: SpecNode) -> NodeEvidence:
+        """What the trials showed of a node; zeros if nothing."""
+        return self.evidence.nodes.get(node.id, NodeEvidence())
+
+    def needs(self, node: SpecNode, need: str) -> bool:
+        """Whether a node's plugin declares this capability."""
+        return need in (self.entry(node) or Entry()).needs
+
+    def is_merge(self, node: SpecNode) -> bool:
+        """Whether a node's plugin is meant to join branches."""
+        return (self.entry(node) or Entry()).merge
+
+    def calls_model(self, node: SpecNode) -> bool:
+        """Whether a node has a model work on the task. A merge, which at most has one judge, does not."""
+        return not self.is_merge(node) and (self.needs(node, "model") or bool(self.observed(node).models))
+
+    def uses_workspace(self, node: SpecNode) -> bool:
+        """Whether a node can read or change the workspace."""
+        return self.needs(node, "shell") or self.needs(node, "files")

@@ -1,13 +1,16 @@
 """A plugin's only way out: the log, models, the task's sandbox, and the text of a conversation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from os import PathLike
 from typing import Any, Literal, Self
 
+from ._values import check, to_json
 from .view import Item
 
 Reasoning = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Role = Literal["system", "user", "assistant", "tool"]
 
 
 class PluginError(Exception):
@@ -36,7 +39,7 @@ class ToolCall:
 
 @dataclass
 class Message:
-    role: Literal["system", "user", "assistant", "tool"]
+    role: Role
     content: str
     tool_calls: list[ToolCall] = field(default_factory=list)
     tool_call_id: str | None = None
@@ -59,12 +62,21 @@ class Chat:
     tools: list[Tool] = field(default_factory=list)
 
     @classmethod
-    def of(cls, prompt: str, model: str = "default") -> Self:
-        return cls([Message("user", prompt)], model)
+    def of(cls, prompt: str, model: str = "default", *, system: str = "") -> Self:
+        """A conversation that opens with `prompt`, after `system` unless that is empty."""
+        return cls([*([Message("system", system)] if system else []), Message("user", prompt)], model)
+
+    def push(self, role: Role, content: str) -> None:
+        """Adds a turn."""
+        self.messages.append(Message(role, content))
 
     def push_reply(self, reply: "Reply") -> None:
         """Adds a reply as the assistant's turn, with all that the provider wants back."""
         self.messages.append(Message("assistant", reply.text, list(reply.tool_calls), thoughts=reply.thoughts))
+
+    def push_result(self, call: ToolCall, content: str) -> None:
+        """Adds what a tool call gave. Each call of a reply needs one."""
+        self.messages.append(Message("tool", content, tool_call_id=call.id))
 
     def body(self) -> dict[str, Any]:
         """The request's JSON, as the host gets it."""
@@ -75,6 +87,40 @@ class Chat:
             if message["thoughts"] is None:
                 del message["thoughts"]
         return body
+
+
+class Conversation:
+    """The turns so far, for `Host.chat_after`.
+
+    `Host.chat` writes every message as JSON at each call, so a few hundred long turns use up a plugin's CPU time.
+    This writes each turn once, when it is added.
+    """
+
+    def __init__(self) -> None:
+        self._messages: list[Message] = []
+        self._written: list[str] = []
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        """The turns, oldest first."""
+        return self._messages
+
+    def extend(self, messages: Iterable[Message]) -> None:
+        added = list(messages)
+        check(added, list[Message], "messages")
+        self._written += [to_json(message, "a message") for message in Chat(added).body()["messages"]]
+        self._messages += added
+
+    def bytes(self) -> int:
+        """About how much the turns take in a request."""
+        return sum(map(len, self._written))
+
+    def request(self, chat: Chat) -> str:
+        """The JSON of a request that has these turns, and then those of `chat`."""
+        check(chat, Chat, "the request")
+        body = chat.body()
+        turns = [*self._written, *(to_json(message, "a message") for message in body.pop("messages"))]
+        return f'{{"messages": [{", ".join(turns)}], {to_json(body, "the request").removeprefix("{")}'
 
 
 @dataclass
@@ -122,7 +168,7 @@ class Executed:
 
 
 class Host(ABC):
-    """The host's services. A call that fails raises `PluginError`."""
+    """The host's services. A call that fails raises `PluginError`, and an argument of the wrong type `TypeError`."""
 
     @abstractmethod
     def log(self, message: str) -> None:
@@ -134,6 +180,10 @@ class Host(ABC):
         if isinstance(reply, PluginError):
             raise reply
         return reply
+
+    def chat_after(self, earlier: Conversation, chat: Chat) -> Reply:
+        """As `chat`, with the turns of `earlier` ahead of those of `chat`. It leaves `earlier` as it was."""
+        return self.chat(replace(chat, messages=[*earlier.messages, *chat.messages]))
 
     @abstractmethod
     def chat_all(self, chats: Sequence[Chat]) -> list[Reply | PluginError]:
@@ -164,12 +214,12 @@ class Host(ABC):
         """Turns on the command memo for the nodes after this one. Needs `shell`."""
 
     @abstractmethod
-    def read(self, path: str) -> bytes:
+    def read(self, path: str | PathLike[str]) -> bytes:
         """Reads a file, relative to the workspace. Needs `files`."""
 
     @abstractmethod
-    def write(self, path: str, contents: bytes) -> None:
-        """Writes a file, relative to the workspace. Needs `files`."""
+    def write(self, path: str | PathLike[str], contents: bytes | str) -> None:
+        """Writes a file, relative to the workspace. A str is written as UTF-8. Needs `files`."""
 
     @abstractmethod
     def diff(self) -> str:
@@ -183,7 +233,7 @@ class Host(ABC):
     def remember(self, key: str, value: str) -> None:
         """Stores a value for this node's later attempts. Needs `state`."""
 
-    def text(self, item: Item) -> str:
+    def text(self, item: Item | int) -> str:
         """The text of an item of the view: a message's, a result's, or a call's arguments. For middleware."""
         # Not abstract, so that a test's own host need not have it.
         raise PluginError("only middleware can read a conversation")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, MISSING, Field, asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal, TypeVar
 
+from ._values import check
 from .edit import Edit
 from .evidence import Subject
 from .host import Host
@@ -33,6 +34,11 @@ class About:
     """The categories of failure, and the signals, that it helps with. Where trials show them, its edits run first."""
     aims_at_cost: bool = False
     """For middleware that is there to save. The search prices it on recorded calls, and tries it only if it can."""
+    max_attempts: int | None = None
+    """For a policy that knows when to stop: the bound on attempts where a spec gives none."""
+
+    def __post_init__(self) -> None:
+        check(self, About, "about")
 
 
 @dataclass
@@ -71,6 +77,11 @@ def setting(default: T, about: str, *, tune: Sequence[T] = ()) -> T:
     return field(default_factory=lambda: copy.deepcopy(default), metadata={"about": about, "tune": list(tune)})
 
 
+def required(about: str) -> Any:
+    """A field with a line of help and no default, so that a spec must give it."""
+    return field(kw_only=True, metadata={"about": about})
+
+
 @dataclass
 class Plugin(ABC):
     about: ClassVar[About]
@@ -82,7 +93,9 @@ class Plugin(ABC):
 
     def _traits(self) -> dict[str, Any]:
         """What `configure` says, as the host gets it."""
-        return {key: value for key, value in asdict(self.configure()).items() if value not in (None, {})}
+        traits = self.configure()
+        check(traits, Traits, "the result of `configure`")
+        return {key: value for key, value in asdict(traits).items() if value not in (None, {})}
 
     @classmethod
     def describe(cls) -> dict[str, Any]:

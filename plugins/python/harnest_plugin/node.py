@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .text import join
+
 Verdict = Literal["passed", "failed"]
 
 
@@ -14,7 +16,7 @@ class Task:
 
 @dataclass
 class Trial:
-    """The input of one attempt. `feedback` and `overrides` come from the retry policy."""
+    """The input of one attempt. `feedback` comes from the retry policy, and `overrides` from it or earlier nodes."""
 
     instruction: str = ""
     attempt: int = 1
@@ -46,7 +48,7 @@ class Input:
     @property
     def text(self) -> str:
         """The feeders' texts, joined by a blank line."""
-        return "\n\n".join(filter(None, (feeder.text.rstrip() for feeder in self.feeders)))
+        return join(feeder.text for feeder in self.feeders)
 
 
 @dataclass
@@ -59,3 +61,4 @@ class Output:
     picked: int | None = None
     """For a merge: the index of the feeder in whose workspace the run goes on."""
     data: dict[str, Any] = field(default_factory=dict)
+    """JSON values for later nodes, extractors and the policy. Its `overrides` replace settings of later nodes."""

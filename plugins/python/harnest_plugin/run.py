@@ -5,6 +5,7 @@ from typing import Any
 
 from .host import Usage
 from .node import Verdict
+from .text import join
 
 
 @dataclass
@@ -112,3 +113,11 @@ class Run:
     cost: Cost = field(default_factory=Cost)
     trace: list[Step] = field(default_factory=list)
     """In the order of `path`. Nodes skipped after an error are absent."""
+
+    def step(self, id: str) -> Step | None:
+        """The node with this id, if it ran."""
+        return next((step for step in self.trace if step.id == id), None)
+
+    def input(self, step: Step) -> str:
+        """The text that `step` received."""
+        return join(feeder.output.text for feeder in map(self.step, step.feeders) if feeder)

@@ -30,6 +30,10 @@ class SpecNode:
     middleware: list[SpecMiddleware] = field(default_factory=list)
     """What edits its model calls, in order."""
 
+    def find_middleware(self, uses: str) -> SpecMiddleware | None:
+        """Its first middleware that uses this plugin."""
+        return next((entry for entry in self.middleware if entry.uses == uses), None)
+
 
 @dataclass
 class Retry:
@@ -78,6 +82,22 @@ class Spec:
 
     def followers(self, id: str) -> list[SpecNode]:
         return [self.node(follower) for feeder, follower in self.edges if feeder == id]
+
+    def upstream(self, id: str) -> list[SpecNode]:
+        """The node `id`, then every node from which a path leads to it."""
+        found = [self.node(id)]
+        for node in found:
+            found += [feeder for feeder in self.feeders(node.id) if feeder not in found]
+        return found
+
+    def branches(self, merge: str) -> list[list[SpecNode]]:
+        """For each feeder of `merge`, the nodes that reach the merge through that feeder alone."""
+        upstreams = [self.upstream(feeder.id) for feeder in self.feeders(merge)]
+        return [[node for node in own if sum(node in each for each in upstreams) == 1] for own in upstreams]
+
+    def set(self, id: str, key: str, value: Any) -> None:
+        """Changes one setting of the node `id`."""
+        self.node(id).settings[key] = value
 
     def fresh_id(self, name: str) -> str:
         """An unused id that resembles `name`."""

@@ -1,10 +1,13 @@
 """A fake host, so that plain pytest runs a plugin: script its answers, then read what the plugin asked of it."""
 
+import copy
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 
-from .host import Chat, Executed, Host, PluginError, Reply
+from . import _values
+from .host import Chat, Conversation, Executed, Host, PluginError, Reply
 from .view import Item, OfferedTool, View
 
 
@@ -40,11 +43,14 @@ class FakeHost(Host):
         return View(step=len(steps), tokens=tokens, tools=[OfferedTool("bash")], items=items)
 
     def log(self, message: str) -> None:
-        self.logged.append(message)
+        self.logged.append(str(message))
 
     def chat_all(self, chats: Sequence[Chat]) -> list[Reply | PluginError]:
         start = len(self.chats)
-        self.chats += chats
+        for chat in chats:
+            # It refuses what the real host would.
+            Conversation().request(chat)
+            self.chats.append(copy.deepcopy(chat))
         assert len(self.chats) <= len(self.replies), "the plugin called a model: add a reply to `replies`"
         return [Reply(reply) if isinstance(reply, str) else reply for reply in self.replies[start : len(self.chats)]]
 
@@ -56,36 +62,39 @@ class FakeHost(Host):
 
     def exec(self, command: str, timeout_sec: float | None = None) -> Executed:
         assert self.shell, "the plugin ran a command: script it with `shell`"
-        self.commands.append(command)
+        _values.seconds(timeout_sec)
+        self.commands.append(_values.text(command, "the command"))
         return self.shell(command)
 
     def install(self, command: str) -> str:
-        self.commands.append(command)
+        self.commands.append(_values.text(command, "the command"))
         return "/opt/installed"
 
     def exec_with_model(self, command: str, model: str, timeout_sec: float | None = None) -> Executed:
+        _values.text(model, "the model")
         return self.exec(command, timeout_sec)
 
     def enable_memo(self) -> None:
         self.memo_enabled = True
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: str | PathLike[str]) -> bytes:
+        path = _values.path(path)
         if path not in self.files:
             raise PluginError(f"{path}: no such file")
         return self.files[path]
 
-    def write(self, path: str, contents: bytes) -> None:
-        self.files[path] = contents
+    def write(self, path: str | PathLike[str], contents: bytes | str) -> None:
+        self.files[_values.path(path)] = _values.contents(contents)
 
     def diff(self) -> str:
         return self.changes
 
     def recall(self, key: str) -> str | None:
-        return self.state.get(key)
+        return self.state.get(_values.text(key, "the key"))
 
     def remember(self, key: str, value: str) -> None:
-        self.state[key] = value
+        self.state[_values.text(key, "the key")] = _values.text(value, "the value")
 
-    def text(self, item: Item) -> str:
-        assert item.index < len(self.texts), "the plugin asked for an item's text: use `view`, or give `texts`"
-        return self.texts[item.index]
+    def text(self, item: Item | int) -> str:
+        assert self.texts, "the plugin asked for an item's text: use `view`, or give `texts`"
+        return self.texts[_values.index(item.index if isinstance(item, Item) else item, len(self.texts), "the item")]

@@ -1,6 +1,8 @@
 """Requests and replies, as they cross the interface."""
 
-from harnest_plugin import Chat, Command, Reply
+import json
+
+from harnest_plugin import Chat, Command, Conversation, Reply, ToolCall
 from harnest_plugin.decode import decode
 
 
@@ -24,3 +26,14 @@ def test_a_reply_says_why_it_ended_if_the_host_does() -> None:
 
 def test_a_command_names_its_tool_only_if_a_wrapped_agent_called_one() -> None:
     assert [decode(Command, given).tool for given in ({"tool": "Edit"}, {"command": "ls"})] == ["Edit", None]
+
+
+def test_a_request_is_that_of_the_whole_chat_wherever_its_turns_are_split() -> None:
+    whole, call = Chat.of("é", system='Be "brief".'), ToolCall("1", "bash", {})
+    whole.push_reply(Reply(tool_calls=[call]))
+    whole.push_result(call, "]}")
+    assert [message.role for message in whole.messages] == ["system", "user", "assistant", "tool"]
+    for split in range(5):
+        earlier = Conversation()
+        earlier.extend(whole.messages[:split])
+        assert json.loads(earlier.request(Chat(whole.messages[split:]))) == whole.body()

@@ -1,9 +1,10 @@
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, Literal
 
 import pytest
 
-from harnest_plugin import About, Host, Input, Node, Output, PluginError, Run, setting
+from harnest_plugin import About, Host, Input, Node, Output, PluginError, Run, required, setting
 from harnest_plugin.decode import decode
 
 
@@ -52,3 +53,21 @@ def test_a_value_of_the_wrong_type_is_named(key: str, value: Any) -> None:
 def test_keys_from_a_newer_host_are_ignored_at_any_depth() -> None:
     run = decode(Run, {"later": 1, "trace": [{"output": {"verdict": "failed", "later": 1}}]})
     assert run.trace[0].output.verdict == "failed"
+
+
+class Side(Enum):
+    LEFT = "left"
+
+
+@dataclass
+class Richer(Sample):
+    side: Side = required("Which side.")
+    span: tuple[int, int] = (0, 1)
+
+
+def test_a_setting_may_be_an_enum_or_a_tuple_and_a_required_one_may_have_help() -> None:
+    assert Richer.describe()["settings"]["side"] == {"about": "Which side.", "required": True}
+    richer = decode(Richer, {"command": "ls", "side": "left", "span": [2, 3]})
+    assert (richer.side, richer.span) == (Side.LEFT, (2, 3))
+    with pytest.raises(PluginError, match="`side` must be"):
+        decode(Richer, {"command": "ls", "side": "up"})

@@ -71,3 +71,20 @@ def test_a_move_reaches_a_nodes_middleware_and_its_description() -> None:
     assert subject.setting(spec.node("it").middleware[0], "keep") == 0
     middleware.clear()
     assert edited.to_json()["nodes"] == [{"id": "it", "uses": "cli"}]
+
+
+def test_a_merges_branches_leave_out_what_they_share() -> None:
+    assert [node.id for node in diamond().upstream("d")] == list("dbca")
+    assert [[node.id for node in branch] for branch in diamond().branches("d")] == [["b"], ["c"]]
+
+
+def test_a_merge_does_not_count_as_calling_a_model_and_a_required_setting_is_not_ready() -> None:
+    catalog = [
+        Entry("ask", needs=["model"]),
+        Entry("select", needs=["model"], merge=True),
+        Entry("cli", needs=["shell"], settings={"command": Setting(required=True)}),
+    ]
+    subject, nodes = Subject(catalog=catalog), [SpecNode("it", entry.uses) for entry in catalog]
+    assert [subject.calls_model(node) for node in nodes] == [True, False, False]
+    assert [subject.uses_workspace(node) for node in nodes] == [False, False, True]
+    assert subject.ready("node") == catalog[:2]
