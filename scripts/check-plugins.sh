@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks what plugin authors get: the Python package, the templates, the examples and docs/plugins.md.
+# Checks what plugin authors get: the Python package, the templates, the examples and the manual.
 # Give it a harnest whose Cranelift is optimized, since any other takes many minutes to compile a Python component.
 # Needs cargo, a C compiler, Python 3.11 and micromamba. Further arguments go to pytest.
 set -euo pipefail

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from projects import EXAMPLES, TEMPLATES, harnest, run
+from projects import EXAMPLES, TEMPLATES, harnest, manual, run
 
 ADVICE = "Close every bracket."
 HERE = Path(__file__).parent
@@ -18,9 +18,11 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(scope="session")
 def python_component(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The template of each kind, both Python examples, and the probes."""
+    """The template of each kind, both Python examples, the manual's router, and the probes."""
     project = tmp_path_factory.mktemp("python") / "mine"
-    parts = gather(project, "python", [*EXAMPLES.glob("*/plugin.py"), HERE / "probe.py", HERE / "mistakes.py"])
+    router = project.with_name("router.py")
+    router.write_text(manual("python")[-1])
+    parts = gather(project, "python", [router, *EXAMPLES.glob("*/plugin.py"), HERE / "probe.py", HERE / "mistakes.py"])
     (project / "plugin.py").write_text("".join(f"from {part} import *\n" for part in parts))
     run(project, "sh", "build.sh")
     return project / "mine.wasm"

@@ -1,4 +1,4 @@
-"""docs/plugins.md works as written."""
+"""docs/plugins.md and docs/plugin-interface.md work as written."""
 
 import shutil
 import tomllib
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conftest import ADVICE
 
-from projects import harnest, manual, run, write_task
+from projects import EXAMPLES, harnest, manual, run, trial, write_task
 
 
 def test_its_steps_lead_to_a_trial_of_a_new_node(tmp_path: Path) -> None:
@@ -47,3 +47,25 @@ def test_its_study_of_a_python_node_and_move_runs_to_a_verdict(
     (tmp_path / "mine.wasm").unlink()
     moved = (tmp_path / "bundle").rename(tmp_path.with_name("moved-bundle"))
     assert harnest(moved, "replay", ".")["same"]
+
+
+def test_its_router_sends_a_long_task_to_the_other_model(
+    tmp_path: Path, python_component: Path, model_config: str
+) -> None:
+    priced = model_config + "usd_per_million = { input = 1, output = 1 }\n"
+
+    def asked(limit: int) -> object:
+        router = f"{{ id = 'router', uses = '{python_component}#router', with.longer_than = {limit} }}"
+        spec = f"nodes = [{router}, {{ id = 'ask', uses = 'ask' }}]"
+        shown = trial(tmp_path / str(limit), spec, priced + priced.replace("default", "big") + "[budget]\nusd = 1")
+        return shown["runs"][0]["trace"][1]["calls"][0]["model"]
+
+    assert (asked(10), asked(500)) == ("big", "default")
+
+
+def test_its_steps_for_another_language_lead_to_a_plugin_that_answers(tmp_path: Path) -> None:
+    shutil.copytree(EXAMPLES / "longest-output", tmp_path / "longest-output")
+    run(tmp_path, "bash", "-euo", "pipefail", "-c", "".join(manual("sh", "plugin-interface.md")))
+    (plugin,) = harnest(tmp_path, "plugin", "check", "longest-output/longest-output.wasm")["plugins"]
+    (line,) = plugin["log"]
+    assert plugin["output"]["signals"]["longest-output"] >= len(line) > 0
