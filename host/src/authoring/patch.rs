@@ -33,7 +33,9 @@ pub fn changed_functions(patch: &str) -> BTreeSet<String> {
         if let Some(name) = line.strip_prefix("--- ").filter(|name| name.starts_with("a/") || *name == "/dev/null") {
             (file, function) = (name, None);
         } else if line.starts_with("@@ ") {
-            function = line.splitn(3, "@@").nth(2).map(str::trim).filter(|name| !name.is_empty());
+            // An assignment, such as a table of all keywords, is no function.
+            let is_function = |first: &&str| first.split_once(['(', '{']).is_some_and(|(name, _)| !name.contains('='));
+            function = line.splitn(3, "@@").nth(2).map(str::trim).filter(is_function);
         } else if let Some(text) = line.strip_prefix(['+', '-']).filter(|text| !text.trim().is_empty()) {
             // Git names the nearest function above, also for a new one that follows it.
             let starts_another = !text.starts_with([' ', '\t']) || defined_name(text).is_some();
@@ -56,7 +58,8 @@ mod tests {
     #[test]
     fn a_function_that_is_added_does_not_change_the_one_above() {
         let patch = "--- a/m.py\n+++ b/m.py\n@@ -2 +2 @@ def add(a, b):\n-    return a\n+    return a + b\n\
-                     @@ -9,0 +10,3 @@ def sub(a):\n+\n+    def mul(a):\n+        return a\n";
+                     @@ -9,0 +10,3 @@ def sub(a):\n+\n+    def mul(a):\n+        return a\n\
+                     @@ -20,0 +21 @@ WORDS = {\n+    'a',\n";
         assert_eq!(Vec::from_iter(changed_functions(patch)), ["a/m.py def add(a, b):"]);
     }
 

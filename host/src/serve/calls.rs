@@ -41,10 +41,10 @@ impl Calls {
             Asked::Count(request) => (request.api, self.count(&request, &outlet).await),
             Asked::Models => return outlet.answer(200, &model_list(Some(&self.names.main_config().name))),
             Asked::Unanswerable(status, why) => {
-                // Clients probe for what a server has with other methods.
-                why.starts_with("POST").then(|| self.note(format!("A caller was refused {why}.")));
+                self.note(format!("A caller was refused {why}."));
                 return outlet.answer(status, &error(&why));
             }
+            Asked::Probe(status, why) => return outlet.answer(status, &error(&why)),
         };
         if let Err(failure) = answered {
             let why = self.keys.hide(failure.to_string());

@@ -39,12 +39,10 @@ impl Agent<'_> {
             }
             Asked::Unanswerable(status, why) => {
                 outlet.answer(status, &error(&why));
-                // Clients probe for what a server has with other methods.
-                if why.starts_with("POST") {
-                    self.scope.notice(format!("The agent was refused {why}."));
-                    self.state().course.unanswerable = Some(why);
-                }
+                self.scope.notice(format!("The agent was refused {why}."));
+                self.state().course.unanswerable = Some(why);
             }
+            Asked::Probe(status, why) => outlet.answer(status, &error(&why)),
         }
     }
 

@@ -30,6 +30,8 @@ pub enum Asked {
     Models,
     /// With the status, and why.
     Unanswerable(u16, String),
+    /// The same for another method than POST, by which clients find out what a server has. It is no fault.
+    Probe(u16, String),
 }
 
 /// In a shape that the clients of all three APIs read.
@@ -114,11 +116,14 @@ pub async fn read(request: Request<Incoming>, secrets: &Secrets) -> Asked {
         Some(Route::Models) => return Asked::Models,
         // By this status, a client that tries a WebSocket first knows to fall back.
         Some(_) if head.method != Method::POST => {
-            return Asked::Unanswerable(426, format!("{asked}: only POST is answered"));
+            return Asked::Probe(426, format!("{asked}: only POST is answered"));
         }
         Some(Route::Call(api, path)) => (Asked::Call, api, path),
         Some(Route::Count(api, path)) => (Asked::Count, api, path),
-        None => return Asked::Unanswerable(404, format!("{asked}: harnest answers only {}", Route::KNOWN)),
+        None => {
+            let refusal = if head.method == Method::POST { Asked::Unanswerable } else { Asked::Probe };
+            return refusal(404, format!("{asked}: harnest answers only {}", Route::KNOWN));
+        }
     };
     let Ok(body) = body else {
         return Asked::Unanswerable(
