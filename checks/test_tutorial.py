@@ -26,7 +26,14 @@ def blocks(page, language):
 
 def shell(folder, script, **variables):
     return run(
-        folder, "env", *(f"{name}={value}" for name, value in variables.items()), "bash", "-euo", "pipefail", "-c", script
+        folder,
+        "env",
+        *(f"{name}={value}" for name, value in variables.items()),
+        "bash",
+        "-euo",
+        "pipefail",
+        "-c",
+        script,
     )
 
 

@@ -5,8 +5,8 @@ use super::words::figure;
 use crate::progress::{InFlight, Leader, Progress};
 use harnest_base::text::{beginning, printable};
 
-/// With this, a row of the leaders fits 100 columns.
-const NAME_WIDTH: usize = 48;
+/// Of a spec's name before a task's.
+const NAME_WIDTH: usize = 40;
 const FLIGHTS_SHOWN: usize = 3;
 
 /// Such as `45 s`, `12 min` or `3.5 h`.
@@ -30,10 +30,11 @@ impl Progress {
         let row = |Leader { role, name, trials, quality, cost }: &Leader| {
             let times = quality / cost / (baseline.quality / baseline.cost);
             let times = if times.is_finite() { format!("{times:.2}×") } else { "-".into() };
-            let name = if role == name { String::new() } else { beginning(name, NAME_WIDTH) };
-            [role.clone(), name, trials.to_string(), format!("{quality:.3}"), figure(Some(*cost)), times]
+            let name = if role == name { String::new() } else { name.clone() };
+            [role.clone(), trials.to_string(), format!("{quality:.3}"), figure(Some(*cost)), times, name]
         };
-        let header = ["leader", "spec", "trials", "quality", &self.unit.to_string(), "Φ"];
+        // The name comes last, so that a narrow terminal cuts no figure.
+        let header = ["leader", "trials", "quality", &self.unit.to_string(), "Φ", "spec"];
         Some(Table::new(header, self.leaders.iter().map(row)))
     }
 

@@ -38,6 +38,7 @@ impl<'a> Control<'a> {
             true => None,
             false => Some(Arc::new(control_spec(baseline, search.registry).await.map_err(Error::Failed)?)),
         };
+        checked.iter().for_each(|checked| search.study.tracker.name(&checked.id, "the control"));
         Ok(Self { search, tasks, checked, phase: Phase::Control(query) })
     }
 

@@ -22,6 +22,7 @@ impl Search<'_> {
     pub async fn run(&self, split: &Split) -> Result<Outcome> {
         let study = self.study;
         study.tracker.hold_out(&split.names().holdout);
+        study.tracker.name(&self.baseline.id, "baseline");
         let (done, is_done) = tokio::sync::oneshot::channel::<()>();
         let work = async {
             let _done = done;
