@@ -38,8 +38,6 @@ pub struct Progress {
     pub seconds: f64,
     /// How long all trials that the config and the budget still allow would take, at the pace so far.
     pub seconds_left: Option<f64>,
-    /// When this was so, in seconds since 1970.
-    pub at: i64,
 }
 
 /// A spec at the head of a search.

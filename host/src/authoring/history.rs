@@ -1,7 +1,7 @@
 //! Reads a repository's commits, and never writes to it.
 
 use super::message::People;
-use super::paths::{Role, role};
+use super::paths::{Role, Runners};
 use super::reason::Reason;
 use crate::git;
 use harnest_base::error::{Error, Result};
@@ -34,7 +34,7 @@ pub struct Commit {
     pub id: String,
     pub parents: Vec<String>,
     pub message: String,
-    pub files: Vec<PathBuf>,
+    files: Vec<(PathBuf, Role)>,
     changes_submodule: bool,
 }
 
@@ -48,7 +48,7 @@ pub struct Change {
 
 impl Commit {
     pub fn files_that_are(&self, wanted: &[Role]) -> Vec<&PathBuf> {
-        self.files.iter().filter(|path| wanted.contains(&role(path))).collect()
+        self.files.iter().filter(|(_, role)| wanted.contains(role)).map(|(path, _)| path).collect()
     }
 
     pub fn short_id(&self) -> &str {
@@ -98,7 +98,7 @@ impl Repository {
     }
 
     /// Those that lead to HEAD, the newest first, and the people in them.
-    pub fn commits(&self) -> Result<(Vec<Commit>, People)> {
+    pub fn commits(&self, runners: &Runners) -> Result<(Vec<Commit>, People)> {
         let flags = "log -z --raw --no-abbrev --no-renames --no-color --no-notes --no-show-signature --date-order \
                      --ignore-submodules=none --encoding=UTF-8";
         let mut log = self.git();
@@ -110,7 +110,8 @@ impl Repository {
             let mut next = || fields.next().unwrap_or_default();
             if let (Some(modes), Some(commit)) = (first.trim().strip_prefix(':'), commits.last_mut()) {
                 commit.changes_submodule |= modes.split(' ').take(2).any(|mode| mode == SUBMODULE);
-                commit.files.push(OsStr::from_bytes(next()).into());
+                let path = Path::new(OsStr::from_bytes(next()));
+                commit.files.push((path.into(), runners.role(path)));
             } else if let [id, parents @ ..] = &Vec::from_iter(first.split_whitespace().map(String::from))[..] {
                 let [author, address, committer, message] = [(); 4].map(|()| String::from_utf8_lossy(next()));
                 people.add(&author, &address);
@@ -171,6 +172,15 @@ impl Repository {
         git.args(["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]);
         git.stdin(lines(trees.iter().map(|tree| tree.to_string()))?);
         git::output(git.stdout(file.map_err(|cause| Error::io(pack, cause))?)).map(drop)
+    }
+
+    /// Refuses a folder for tasks that is the repository's own, or git's.
+    pub fn check_out(&self, out: &Path) -> Result<()> {
+        let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.into());
+        if whole(out) == whole(&self.dir) || whole(out).starts_with(whole(&self.dir).join(".git")) {
+            return Err(Error::in_file(out, "is the repository itself; give --out a folder of its own, such as tasks"));
+        }
+        Ok(())
     }
 
     /// Whether HEAD has a submodule.

@@ -9,6 +9,11 @@ const TRAILERS: &str =
 const BEFORE_A_NAME: &str = "by cc from per thank thanks thx";
 /// What stands in the place of a name.
 const SOMEONE: &str = "someone";
+const LINK: &str = "(a link)";
+/// After an `@`, these are code and no person.
+const DECORATORS: &str = "abstractmethod cache classmethod contextmanager dataclass deprecated fixture font-face import \
+                          keyframes media overload override param property return returns staticmethod test throws type \
+                          types wraps";
 /// The most words that a name has.
 const LONGEST_NAME: usize = 5;
 
@@ -50,11 +55,15 @@ impl People {
             return length;
         }
         let (word, previous) = (bare(words[0]), |back| before.iter().rev().nth(back).map_or("", |word| bare(word)));
-        let is_address = word.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.'));
-        // A decorator is in the code too.
-        let is_mention = word.len() > 1 && word.starts_with('@') && !code.contains(word);
-        if is_address || is_mention {
-            return usize::from(!words[0].contains('`') && !(is_address && code.contains(word)));
+        if word.contains("://") {
+            return 0;
+        } else if let Some((user, host)) = word.split_once('@') {
+            let has_ending = |(_, ending): (&str, &str)| ending.chars().all(char::is_alphabetic);
+            let is_address = !user.is_empty() && host.rsplit_once('.').is_some_and(has_ending) && !host.contains(':');
+            let is_handle = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+            let is_mention = user.is_empty() && is_handle && !is_among(DECORATORS, host);
+            return usize::from((is_address || is_mention) && !words[0].contains('`') && !code.contains(word))
+                .max(usize::from(is_mention && self.short_names.contains(&host.to_lowercase())));
         }
         let is_thanked = [previous(0), if previous(0) == "to" { previous(1) } else { "" }]
             .iter()
@@ -62,24 +71,35 @@ impl People {
         let is_credited = previous(0) == "by"
             && is_among("reported suggested found patch contributed spotted written reviewed", previous(1));
         let is_capital = |word: &&&str| bare(word).starts_with(char::is_uppercase);
-        let is_known = self.short_names.contains(&word.to_lowercase());
-        if (is_thanked || is_credited) && is_capital(&&words[0]) {
+        // A branch may be named after its owner, as in `handle/fix`.
+        let is_known = self.short_names.contains(&word.split('/').next().unwrap_or(word).to_lowercase());
+        let is_listed = previous(0) == "and" && previous(1) == SOMEONE;
+        if (is_thanked || is_credited || is_listed) && is_capital(&&words[0]) {
             let ends = words.iter().position(|word| word.ends_with(['.', ',', ')', '!'])).map_or(3, |at| at + 1);
             return words.iter().take(ends.min(3)).take_while(is_capital).count();
         }
         let is_pointed_at = is_among(BEFORE_A_NAME, previous(0)) || is_thanked || words[0].contains("'s");
-        let is_inner_capital = !before.is_empty() && is_capital(&&words[0]) && !previous(0).is_empty();
+        let is_inner_capital = is_capital(&&words[0])
+            && !previous(0).is_empty()
+            && !before.last().is_some_and(|word| word.ends_with(['.', ':', '!', '?']));
         let is_in_code = || crate::authoring::patch::words(code).any(|known| known.eq_ignore_ascii_case(word));
         usize::from(is_known && (is_pointed_at || is_inner_capital) && !words[0].contains('`') && !is_in_code())
+    }
+
+    /// Whether it is a link that names a person, or leads to the solution.
+    fn is_telling_link(&self, word: &str) -> bool {
+        let is_telling = |part: &str| is_among("pull commit merge_requests", part) || self.short_names.contains(part);
+        word.contains("://") && bare(word).to_lowercase().split('/').skip(3).any(is_telling)
     }
 
     fn hide_in(&self, line: &str, code: &str) -> String {
         let words = Vec::from_iter(line.split(' '));
         let (mut kept, mut at) = (Vec::<String>::new(), 0);
         while at < words.len() {
-            let length = if bare(words[at]).is_empty() { 0 } else { self.name_at(&words[..at], &words[at..], code) };
+            let before = Vec::from_iter(kept[kept.len().saturating_sub(2)..].iter().map(String::as_str));
+            let length = if bare(words[at]).is_empty() { 0 } else { self.name_at(&before, &words[at..], code) };
             if length == 0 {
-                kept.push(words[at].into());
+                kept.push(if self.is_telling_link(words[at]) { LINK } else { words[at] }.into());
                 at += 1;
                 continue;
             }
@@ -150,7 +170,12 @@ mod tests {
     fn trailers_go_and_the_rest_of_a_message_stays() {
         let trailers = "Fixes: #3\nSigned-off-by: A B <a@example.org>\n\nChange-Id: I12\n(cherry picked from commit 1)";
         assert_eq!(cleaned(&format!("my-crate: Fix it\r\n\r\n{trailers}\n")), "my-crate: Fix it");
-        for kept in ["Fix it\n\nContent-Type: must be set,\n  always.\n\nNote: not for 0.", "Use Max for @property"] {
+        for kept in [
+            "Use @dataclass and @a.b, pin lodash@4.17.21, clone git@example.org:a/b.git",
+            "Fix it. Given that, see https://example.org/spec",
+            "Fix it\n\nContent-Type: must be set,\n  always.\n\nNote: not for 0.",
+            "Use Max for @property",
+        ] {
             assert_eq!(cleaned(kept), kept);
         }
         assert_eq!(cleaned("* a\n\nCo-authored-by: A B <a@example.org>\n\n* b"), "* a\n\n\n* b");
@@ -165,6 +190,8 @@ mod tests {
             ("Fix it. Thanks to Some Body, and @other!", "Fix it. Thanks to someone, and someone!"),
             ("Fix what Given found\n\nReported by Unknown.", "Fix what someone found\n\nReported by someone."),
             ("Ask Other Person\n\nAcked-by: Other Person <o@example.org>", "Ask someone"),
+            ("Thanks to Some Body and Any One", "Thanks to someone and someone"),
+            ("Fix from handle/crlf, in https://example.org/a/b/pull/1", "Fix from someone, in (a link)"),
             ("Sort the given list by Date, in dev mode", "Sort the given list by Date, in dev mode"),
         ] {
             assert_eq!(cleaned(message), left);
@@ -177,7 +204,8 @@ mod tests {
 
         #[test]
         fn fuzz_any_message_gives_an_instruction(message in r"(Given|Family|thanks|by|@|<|'s|a-by: |[ .\né])*") {
-            prop_assert!(!cleaned(&message).contains("Given Family "));
+            let signed = message + "\n\nSigned-off-by: Given Family";
+            prop_assert!(!cleaned(&signed).contains("Signed-off"));
         }
     }
 }

@@ -95,7 +95,7 @@ pub async fn try_commit(sandboxes: &Sandboxes, task: &Task, is_brought: impl Fn(
     let unchanged = Checkout::start(sandboxes, task).await.map_err(failed)?;
     let Some(first) = unchanged.run_hidden_tests().await? else { return Ok(left_out(Reason::DoesNotApply, "")) };
     if grading::needs_no_change(&first) {
-        return Ok(left_out(Reason::PassBefore, ""));
+        return Ok(left_out(Reason::PassBefore, &first.output));
     }
 
     let changed = Checkout::start(sandboxes, task).await.map_err(failed)?;

@@ -5,24 +5,33 @@ use std::collections::BTreeSet;
 /// The name under which the command's own exit code stands among the tests.
 pub const EXIT_CODE: &str = "(exit code)";
 
+const LINES_SHOWN: usize = 6;
+/// How the verifier's own lines start.
+const UNPASSED: &str = "Did not pass: ";
+
 pub type Names = BTreeSet<String>;
 
 #[derive(Debug, Clone, Default)]
 pub struct Results {
     pub passed: Names,
     pub failed: Names,
-    /// The end of what the tests printed.
+    /// The shell could not find or start the command.
+    pub was_not_found: bool,
+    /// The first errors that the tests printed, and their last lines.
     pub output: String,
 }
 
 impl Results {
     pub fn read(file: &[u8], output: &str) -> Self {
-        let mut results = Self { output: harnest_base::text::clip(output.trim(), 1500), ..Self::default() };
+        let mut results = Self { output: excerpt(output), ..Self::default() };
         // A name that is not text could not be written down again, and so is never graded.
         for line in file.split(|byte| *byte == b'\n').filter_map(|line| str::from_utf8(line).ok()) {
             match Vec::from_iter(line.split('\t'))[..] {
                 ["PASS", name, _] => results.passed.insert(name.into()),
-                ["FAIL", name, _] => results.failed.insert(name.into()),
+                ["FAIL", name, code] => {
+                    results.was_not_found |= name == EXIT_CODE && ["126", "127"].contains(&code);
+                    results.failed.insert(name.into())
+                }
                 _ => false,
             };
         }
@@ -37,6 +46,17 @@ impl Results {
     pub fn failed_tests(&self) -> Names {
         self.failed.iter().filter(|name| *name != EXIT_CODE).cloned().collect()
     }
+}
+
+fn excerpt(output: &str) -> String {
+    let plain = anstream::adapter::strip_str(output).to_string();
+    let lines = Vec::from_iter(plain.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(UNPASSED)));
+    let (start, end) = lines.split_at(lines.len().saturating_sub(LINES_SHOWN));
+    let mut seen = BTreeSet::new();
+    let is_error = |line: &&&str| ["Error: ", "error: ", "error[", "panic"].iter().any(|word| line.contains(word));
+    let errors = start.iter().filter(is_error).filter(|line| seen.insert(**line)).take(LINES_SHOWN);
+    let shown = errors.chain(start.first().map(|_| &"...")).chain(end);
+    Vec::from_iter(shown.map(|line| harnest_base::text::beginning(line, 200))).join("\n")
 }
 
 #[cfg(test)]
@@ -77,6 +97,13 @@ mod tests {
             assert!(are(&results.passed, "good") && are(&results.failed, "bad"), "{runner}: {results:?}");
             assert!(!results.passed.iter().any(|name| name.contains("ms)") || name.contains("line ")), "{results:?}");
         }
+    }
+
+    #[test]
+    fn the_first_error_of_a_long_and_coloured_output_is_kept() {
+        let output =
+            format!("start\n{}{}", "\x1b[31mE ImportError: no x\x1b[0m\nframe\n".repeat(500), "end\n".repeat(6));
+        assert_eq!(excerpt(&output), format!("E ImportError: no x\n...{}", "\nend".repeat(6)));
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! What `optimize --dry-run` prints.
 
+use super::progress::duration;
 use super::table::Table;
 use crate::search::Forecast;
 use harnest_base::text::four_figures;
 use harnest_stats::Objective;
 
 const TOO_FEW: &str = "These held-out tasks can seldom confirm a saving, since that means ruling out a loss of quality. It \
-                       takes about 40 families of like size. Hold out more tasks: with search.tasks, all of a set can be.";
+                       takes about 40 families of like size. Add tasks, or name others to search on with search.tasks, so \
+                       that all of these are held out.";
 
 pub fn forecast(forecast: &Forecast) -> String {
     let Forecast { search_tasks, holdout_tasks, holdout_families, max_search_trials, max_gate_trials, .. } = forecast;
@@ -21,7 +23,11 @@ pub fn forecast(forecast: &Forecast) -> String {
         most => format!(" The gate may take {most} passes, and mostly stops sooner."),
     };
     let has_control = forecast.objective.objectives().contains(&Objective::Quality);
-    let control = if has_control { " A trial of the control may start over several times." } else { "" };
+    let control = if has_control {
+        " The control, which gives the baseline as much to spend as the finalist, may add more."
+    } else {
+        ""
+    };
     let mut parts = vec![format!(
         "The study runs at most {} trials: {max_search_trials} on {search_tasks} search tasks, and {max_gate_trials} on \
          {holdout_tasks} held-out tasks in {holdout_families} families.{passes}{control}\n{spend}",
@@ -32,15 +38,15 @@ pub fn forecast(forecast: &Forecast) -> String {
         let usd =
             if pilot.usd_per_trial > 0.0 { format!(", ${}", four_figures(pilot.usd_per_trial)) } else { "".into() };
         let candidates = pilot.affordable_candidates.map_or(String::new(), |count| {
-            format!("\nAt that cost, the budget covers {count} challengers on all search tasks, and the gate.")
+            format!("\nAt that cost, the budget would pay for the held-out test, and for {count} other specs on all search tasks.")
         });
         parts.push(format!(
             "Over {} trials of the baseline, a trial took {} tokens{usd} and {} s.{candidates}\nThe study would take up \
-             to {} hours, if the model keeps that speed under all jobs at once.",
+             to {}, with its sandboxes and verifiers, if trials keep their speed when all jobs run at once.",
             pilot.trials,
             four_figures(pilot.tokens_per_trial),
             four_figures(pilot.seconds_per_trial),
-            four_figures(pilot.hours)
+            duration(3600.0 * pilot.hours)
         ));
     }
 
@@ -51,7 +57,8 @@ pub fn forecast(forecast: &Forecast) -> String {
         [format!("{} {better}", percent(it.improvement)), it.query.to_string(), percent(it.chance)]
     });
     parts.push(format!(
-        "With noise like that of public Terminal-Bench runs, from query {} (α = {}):\n{}",
+        "With noise like that of public Terminal-Bench runs, these are the chances. A query is one question to the \
+         held-out tasks, and later ones need more evidence. The next is query {} (α = {}).\n{}",
         forecast.query,
         forecast.alpha,
         Table::new(["a finalist that is truly", "as query", "is accepted"], rows).text()

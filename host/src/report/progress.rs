@@ -10,7 +10,7 @@ const NAME_WIDTH: usize = 40;
 const FLIGHTS_SHOWN: usize = 3;
 
 /// Such as `45 s`, `12 min` or `3.5 h`.
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds {
         ..90.0 => format!("{seconds:.0} s"),
         ..5400.0 => format!("{:.0} min", seconds / 60.0),

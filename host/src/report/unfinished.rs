@@ -10,7 +10,7 @@ use harnest_base::error::Result;
 use harnest_base::files::write_whole;
 use std::path::Path;
 
-pub const NO_EVIDENCE: &str = "These are the search's estimates, and its leaders always look better than they are. \
+pub const NO_EVIDENCE: &str = "These are the search's estimates, and its leaders tend to look better than they are. \
                                Nothing of the held-out tasks shows before the verdict.";
 
 pub fn headline(study: &Unfinished) -> String {

@@ -21,6 +21,8 @@ pub const QUERY: Fact<u32> = Fact::new("query");
 /// The number of the method whose search chose the finalists. A study that lacks it has the first.
 pub const METHOD: Fact<u32> = Fact::new("method");
 pub const OUTCOME: Fact<Outcome> = Fact::new("outcome");
+/// What a trial of the pilot took by the clock.
+pub(super) const PILOT_SECONDS: Fact<f64> = Fact::new("pilot-seconds");
 /// The search after its last round, with no finalist, for the report of a study under way.
 pub(super) const SO_FAR: Fact<Searched> = Fact::new("search-so-far");
 /// As a command last stored it. None once that has come to a verdict.

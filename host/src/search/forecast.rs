@@ -120,6 +120,11 @@ impl Search<'_> {
         if trials.is_empty() {
             return Ok(None);
         }
+        // A trial's own seconds leave out its sandbox's start and its verifier.
+        if let Some(seconds) = self.study.tracker.seconds_per_trial() {
+            self.study.db.set_fact(facts::PILOT_SECONDS, &seconds).await?;
+        }
+        let by_the_clock = self.study.db.fact(facts::PILOT_SECONDS).await?.unwrap_or(0.0);
         let trial = Spend::mean(trials.iter().map(|trial| trial.cost));
         let challenger = trial.times(tasks.len() as f64);
         // The baseline opens alone, and then runs beside the challengers.
@@ -138,7 +143,7 @@ impl Search<'_> {
             usd_per_trial: trial.usd,
             seconds_per_trial: seconds,
             affordable_candidates: (affordable < f64::INFINITY).then_some(affordable as u64),
-            hours: (search_trials + gate_trials as f64) * seconds / self.study.jobs as f64 / 3600.0,
+            hours: (search_trials + gate_trials as f64) * seconds.max(by_the_clock) / self.study.jobs as f64 / 3600.0,
             least_tokens: least.tokens,
             least_usd: least.usd,
         }))

@@ -3,7 +3,6 @@
 use super::inputs::Search;
 use super::outcome::{Outcome, Searched};
 use super::split::{Finalist, Split};
-use super::watched::HEARTBEAT;
 use super::{facts, gate, rounds};
 use crate::events::Event;
 use crate::plugin::component_file;
@@ -31,7 +30,7 @@ impl Search<'_> {
         let (outcome, ()) = tokio::join!(work, self.tell_progress(is_done));
         study.listener.send(Event::ProgressEnded);
 
-        let stopped = outcome.is_err().then(|| Progress { at: 0, ..self.progress() });
+        let stopped = outcome.is_err().then(|| self.progress());
         let stored = study.db.set_fact(facts::PROGRESS, &stopped).await;
         let outcome = outcome?;
         study.tracker.release().iter().for_each(|note| study.listener.note(note));
@@ -44,16 +43,12 @@ impl Search<'_> {
         Progress { unit: self.config.unit(), ..progress }
     }
 
-    /// Each second, and less often to the study, where `report` finds it.
+    /// Each second, to the listener and to the study, where `report` finds it.
     async fn tell_progress(&self, mut is_done: tokio::sync::oneshot::Receiver<()>) {
-        let mut stored = (0, 0);
         while tokio::time::timeout(Duration::from_secs(1), &mut is_done).await.is_err() {
             let progress = self.progress();
-            if progress.ended != stored.0 || progress.at - stored.1 >= HEARTBEAT {
-                stored = (progress.ended, progress.at);
-                // If the study cannot be written, its next trial says so.
-                let _ = self.study.db.set_fact(facts::PROGRESS, &Some(progress.clone())).await;
-            }
+            // If the study cannot be written, its next trial says so.
+            let _ = self.study.db.set_fact(facts::PROGRESS, &Some(progress.clone())).await;
             self.study.listener.send(Event::Progress(Box::new(progress)));
         }
     }

@@ -6,9 +6,6 @@ use crate::progress::Progress;
 use crate::study::{self, Db, TrialKey};
 use harnest_base::error::Result;
 
-/// A study that runs stores its progress at least this often, in seconds.
-pub(super) const HEARTBEAT: i64 = 5;
-
 /// A study with no verdict.
 pub struct Unfinished {
     /// The search up to its last round, as an outcome with no finalist. None before the first.
@@ -26,14 +23,10 @@ pub enum Seen {
 impl Seen {
     /// None for what `run` left, which is no search.
     pub async fn of(db: &Db) -> Result<Option<Self>> {
-        // In this order, since a study stores its outcome and then clears its progress.
-        let progress = db.fact(facts::PROGRESS).await?.flatten();
-        let is_fresh = |progress: &Progress| jiff::Timestamp::now().as_second() - progress.at <= 4 * HEARTBEAT;
-        let is_running = progress.as_ref().is_some_and(is_fresh);
-        match db.fact(facts::OUTCOME).await? {
-            // A verdict that a resume may change is shown again when that has ended.
-            Some(outcome) if !is_running => return Ok(Some(Self::Finished(Box::new(outcome)))),
-            _ => {}
+        let (is_running, progress) = (db.is_in_use(), db.fact(facts::PROGRESS).await?.flatten());
+        // While a resume is at work on a verdict, that may still change.
+        if let Some(outcome) = db.fact(facts::OUTCOME).await?.filter(|_| !is_running || progress.is_none()) {
+            return Ok(Some(Self::Finished(Box::new(outcome))));
         }
         let Some(split) = db.fact(facts::SPLIT).await? else { return Ok(None) };
         let (config, calls) = (db.required_fact(study::facts::CONFIG).await?, db.call_totals().await?);

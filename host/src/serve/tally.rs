@@ -32,7 +32,9 @@ impl std::fmt::Display for Served {
         let Self { calls, unpriced_calls, spent, estimated_unedited: unedited } = *self;
         let verb = |saves| if saves { "saved" } else { "added" };
         write!(f, "{calls} calls: spent {} tokens", spent.tokens)?;
-        if unpriced_calls < calls {
+        if calls == 0 {
+            return f.write_str(".");
+        } else if unpriced_calls < calls {
             write!(f, " and ${}", four_figures(spent.usd))?;
         }
         if (1..calls).contains(&unpriced_calls) {

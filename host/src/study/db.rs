@@ -81,7 +81,12 @@ impl Db {
         let lock = lock.map_err(|cause| {
             Error::in_file(dir, format!("cannot hold a study: {cause}; choose another folder with --out"))
         })?;
-        if matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        // Whoever asks whether it is in use holds it for an instant.
+        let is_taken = |_| {
+            let is_taken = matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock));
+            is_taken.then(|| std::thread::sleep(std::time::Duration::from_millis(20))).is_some()
+        };
+        if (0..3).all(is_taken) {
             return Err(Error::in_file(
                 dir,
                 "another harnest is working on this study; wait for it, or choose another --out",
@@ -116,6 +121,12 @@ impl Db {
                 format!("cannot be opened as a study: {cause}; move it, or choose another --out"),
             )),
         }
+    }
+
+    /// Whether a command has it open for writing.
+    pub fn is_in_use(&self) -> bool {
+        let folder = File::open(self.0.path.with_file_name("."));
+        folder.is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
     }
 
     /// A study that is not kept.

@@ -23,6 +23,8 @@ struct State {
     /// By the order in which they started: a spec's id, a task, and when.
     running: BTreeMap<usize, (String, String, Instant)>,
     started: usize,
+    /// What the trials that have ended took, with their sandboxes and verifiers.
+    trial_seconds: f64,
     /// The most trials that are still to end.
     left: usize,
     /// When the first trial started, and what was spent by then.
@@ -84,6 +86,12 @@ impl Tracker {
         Running { tracker: self.clone(), number }
     }
 
+    /// The mean time by the clock of the trials that this command has run, if any.
+    pub fn seconds_per_trial(&self) -> Option<f64> {
+        let state = self.state();
+        (state.progress.ended > 0).then(|| state.trial_seconds / state.progress.ended as f64)
+    }
+
     pub fn progress(&self, spent: Spent, budget: Budget) -> Progress {
         let state = self.state();
         let in_flight = state.running.values().map(|(spec, task, started)| InFlight {
@@ -101,7 +109,6 @@ impl Tracker {
             in_flight: in_flight.collect(),
             seconds,
             seconds_left: pace.and_then(|pace| pace.seconds_for(state.left, budget)),
-            at: jiff::Timestamp::now().as_second(),
             ..state.progress.clone()
         }
     }
@@ -111,6 +118,7 @@ impl Running {
     pub fn end(self, trial: &Trial) {
         let mut state = self.tracker.state();
         state.left = state.left.saturating_sub(1);
+        state.trial_seconds += state.running.get(&self.number).map_or(0.0, |(.., it)| it.elapsed().as_secs_f64());
         let is_shown = !state.held_out.contains(&trial.task);
         let progress = &mut state.progress;
         progress.ended += 1;

@@ -104,6 +104,7 @@ fn docker_each_kind_of_commit_gives_a_sound_task_or_a_counted_reason() {
         1.0
     );
     assert_eq!(attempt(&project, branch, &format!("{own}; rm lib/first.sh; echo true > tests/first.sh")).0, 0.0);
+    assert_eq!(attempt(&project, branch, "echo 'printf \"PASS tests/%s.sh\\n\" first merged' > run.sh").0, 0.0);
     let check = branch["check"].as_str().unwrap();
     let printed = attempt(&project, branch, &format!("{check} >/dev/null && echo fine; rm lib/first.sh; {check}")).1;
     assert!(printed.starts_with("\"fine") && printed.contains(r"must pass, and do not:\ntests/first.sh"), "{printed}");
@@ -127,6 +128,9 @@ fn docker_a_run_that_is_killed_goes_on_and_leaves_the_users_edits_alone() {
     assert_eq!(project.sh("cat tasks/add-d-*/instruction.md; ls -A tasks | wc -l"), "Mine\n3\n");
     assert_eq!(project.sh("readlink tasks/*/environment | uniq | wc -l"), "1\n");
     project.fails("tasks from-git repo --out tasks --test true", 2, &["made with another --test"]);
+    project.sh("git init -q other; git -C other commit -q --allow-empty -m First");
+    let other = project.command("tasks from-git other --out tasks --test").arg("bash run.sh").output().unwrap();
+    assert!(String::from_utf8_lossy(&other.stderr).contains("another repository"), "{other:?}");
     project.sh("cp -r tasks/add-d-* alone");
     project.fails("tasks list alone", 2, &["environment: links to", "not there"]);
 }
@@ -181,6 +185,7 @@ fn what_is_no_whole_repository_is_refused_and_init_names_the_ways_to_make_tasks(
     project.fails(&from("plain"), 2, &["plain", "not a git repository"]);
     project.fails(&from("empty"), 2, &["no commits"]);
     project.fails(&from("repo/lib"), 2, &["inside a repository"]);
+    project.fails("tasks from-git repo --test true --out repo/.", 2, &["the repository itself"]);
     project.fails(&from("repo --max 0"), 2, &["--max"]);
     project.fails(&from("repo"), 1, &["no commit gave a task"]);
     project.fails("init study --tasks repo", 2, &["tasks from-git repo", "tasks new", "tasks import"]);

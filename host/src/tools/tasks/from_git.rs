@@ -1,18 +1,14 @@
 //! Makes a task of each commit that changes code and tests, if its tests fail without its change and pass with it.
 
+use super::maker::Maker;
 use super::repository::{Newest, RepositoryOptions, advice_on_copy};
 use super::summary::summarize;
-use crate::authoring::families::subjects;
-use crate::authoring::folder::{self, RepositoryTask};
-use crate::authoring::grading::brought_by;
-use crate::authoring::history::{Change, Commit, Repository};
+use crate::authoring::history::{Commit, Repository};
 use crate::authoring::image::{Image, Recipe};
-use crate::authoring::journal::{Journal, Made, Record, visible_check};
-use crate::authoring::message::{self, People};
-use crate::authoring::paths::{Role, test_pathspecs};
-use crate::authoring::probe::{self, Tried};
+use crate::authoring::journal::Journal;
+use crate::authoring::message;
+use crate::authoring::paths::{Role, Runners};
 use crate::authoring::reason::Reason;
-use crate::authoring::results::Names;
 use crate::authoring::rewrite::Rewriter;
 use crate::authoring::scripts::Tests;
 use crate::events::{Event, Listener};
@@ -22,17 +18,19 @@ use crate::report::Printout;
 use futures::StreamExt;
 use harnest_base::clock::Stopwatch;
 use harnest_base::error::{Error, Result};
-use harnest_sandbox::Sandboxes;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use tokio::sync::Semaphore;
 
 const DEFAULT_MAX: usize = 200;
 /// The image holds a tree for each, whatever `--max` is, so that a later run with a higher one uses the same image.
 const MAX_CANDIDATES: usize = 2_000;
+/// While one commit's tests hang, the other jobs go on with this many later commits each.
+const AHEAD_PER_JOB: usize = 8;
 /// So many commits in a row whose tests fail even with their change end a run.
 const MOST_FAILURES: usize = 25;
 /// A task's tests may take this many times as long as the newest commit's did, since trials share the machine.
-const TIME_FACTOR: u64 = 10;
+const TIME_FACTOR: u64 = 20;
 const LEAST_SECONDS: u64 = 120;
 
 /// `harnest tasks from-git`: writes tasks to `out` from the commits of `repository`, a folder or a URL, the newest
@@ -50,8 +48,13 @@ pub async fn tasks_from_git(
     let recipe = how.recipe(test.ok_or(Error::Input("--test is empty; give the command that runs the tests".into()))?);
     let (jobs, rewriter) = (options.jobs_or_cores()?, rewriter(options).await?);
     let repository = Repository::open(repository.as_ref())?;
-    let (commits, people) = repository.commits()?;
+    repository.check_out(out)?;
+    let (commits, people) = repository.commits(&Runners::of(&recipe.test))?;
     let mut journal = Journal::open(out, &recipe, rewriter.as_ref().map(|it| it.name.as_str()))?;
+    if journal.tasks().next().is_some() && commits.iter().all(|commit| journal.get(&commit.id).is_none()) {
+        let fix = "name another --out. A study takes the tasks of all folders below one";
+        return Err(Error::in_file(out, format!("holds the tasks of another repository or history; {fix}")));
+    }
 
     let objection = |commit: &Commit| {
         let is_silent = || rewriter.is_none() && message::instruction(&commit.message, &people, "").is_empty();
@@ -88,9 +91,14 @@ pub async fn tasks_from_git(
             rewriter,
         };
         let _batch = listener.batch("trying commits", untried.len());
-        let each = Vec::from_iter(untried.iter().map(|at| maker.try_commit(candidates[*at], trees[*at])));
+        let places = Semaphore::new(jobs);
+        let try_commit = async |at: usize| {
+            let _place = places.acquire().await;
+            maker.try_commit(candidates[at], trees[at]).await
+        };
+        let each = Vec::from_iter(untried.iter().map(|at| try_commit(*at)));
         // In order, so that `--max` keeps the same commits whatever `--jobs` is.
-        let mut records = futures::stream::iter(each).buffered(jobs);
+        let mut records = futures::stream::iter(each).buffered(jobs * AHEAD_PER_JOB);
         let mut failures = 0;
         while let Some(record) = records.next().await {
             let record = record?;
@@ -153,11 +161,11 @@ async fn survey(
     let submodules = if repository.has_submodules() { " Submodules are empty folders there." } else { "" };
     let offline = if recipe.network { "" } else { " The tests have no network, unless you pass --network." };
     let advice = format!(
-        "--image and --setup must bring all that the tests need. Whatever --setup builds inside the repository is \
+        "--image and --setup must bring all that the tests need, as in --setup 'pip install -e .[test]'. Whatever --setup builds inside the repository is \
          removed, so a build belongs in --test.{offline}{submodules}"
     );
     // Where no test has a name, an old failure cannot be told from a broken set-up. The commits themselves will show.
-    let is_unfound = results.output.contains("not found") || results.output.contains("No module named");
+    let is_unfound = results.was_not_found || results.output.contains("No module named");
     if results.passed.is_empty() && (is_unfound || !results.failed_tests().is_empty()) {
         let output = &results.output;
         return Err(Error::Input(format!("no test passes at the newest commit. --test prints:\n{output}\n{advice}")));
@@ -176,95 +184,4 @@ async fn survey(
     });
     let seconds = (seconds.ceil() as u64 * TIME_FACTOR).next_multiple_of(60).max(LEAST_SECONDS);
     Ok((Tests { command: recipe.test.clone(), seconds }, copies))
-}
-
-struct Maker<'a> {
-    out: &'a Path,
-    repository: &'a Repository,
-    people: &'a People,
-    recipe: &'a Recipe,
-    image: Image,
-    tests: Tests,
-    copies: BTreeMap<PathBuf, String>,
-    sandboxes: &'a Sandboxes,
-    rewriter: Option<&'a Rewriter>,
-}
-
-impl Maker<'_> {
-    /// Leaves a draft of the commit's task, if it gives one. `tree` is its parent's.
-    async fn try_commit(&self, commit: &Commit, tree: &str) -> Result<Record> {
-        let record = |outcome, flaky, output| Record { commit: commit.id.clone(), turn: 0, flaky, outcome, output };
-        let left_out = |reason| Ok(record(Err(reason), Names::new(), String::new()));
-        if commit.files_that_are(&[Role::Code]).iter().any(|file| self.copies.contains_key(*file)) {
-            return left_out(Reason::SolutionInImage);
-        }
-        let Some(change) = self.repository.change(commit)? else { return left_out(Reason::TooLarge) };
-        let tests = String::from_utf8_lossy(&change.tests);
-        let message = message::instruction(&commit.message, self.people, &format!("{}{tests}", change.outline));
-        let name = task_name(&message, commit);
-        let draft = folder::draft_of(self.out, &name);
-
-        self.task(&change, tree).write(&draft)?;
-        let task = probe::load(&draft)?;
-        let tried = probe::try_commit(self.sandboxes, &task, brought_by(&change.outline, &tests)).await?;
-        folder::remove(&draft)?;
-        let Tried { grading, flaky, failed_before, parents_tests, output } = tried;
-        let grading = match grading {
-            Ok(grading) => grading,
-            Err(reason) => return Ok(record(Err(reason), flaky, output)),
-        };
-
-        let rewritten = match self.rewriter {
-            Some(rewriter) => rewriter.rewrite(&message, &change).await?.map(|text| (text, &rewriter.name)),
-            None => None,
-        };
-        if rewritten.is_none() && message.is_empty() {
-            return Ok(record(Err(Reason::NoMessage), flaky, "The model's reply was of no use.".into()));
-        }
-        let mut about = toml::Table::from_iter([("commit".into(), commit.id.as_str().into())]);
-        let source =
-            rewritten.as_ref().map_or("the commit's message".into(), |(_, by)| format!("model-written, by {by}"));
-        about.insert("instruction".into(), source.into());
-
-        // A change may rightly break the parent's tests. If they do not even run after it, there is no check.
-        let excused = parents_tests.failed_tests();
-        let can_pass = parents_tests.succeeded() || !(excused.is_empty() || parents_tests.passed.is_empty());
-        let check = visible_check(&self.recipe.test, &excused).filter(|_| can_pass);
-        let task = RepositoryTask {
-            instruction: rewritten.as_ref().map_or(&message, |(text, _)| text),
-            about,
-            family: Some(&name),
-            check: check.clone(),
-            must_pass: grading.mended.iter().chain(&grading.passing).map(String::as_str).collect(),
-            ..self.task(&change, tree)
-        };
-        task.write(&draft)?;
-        let subjects = subjects(&commit.message, &change, &grading.mended, &failed_before);
-        let (family, mended, is_model_written) = (name.clone(), grading.mended, rewritten.is_some());
-        Ok(record(Ok(Made { name, family, check, excused, mended, subjects, is_model_written }), flaky, String::new()))
-    }
-
-    /// With no more than trying it needs.
-    fn task<'a>(&'a self, change: &'a Change, tree: &str) -> RepositoryTask<'a> {
-        RepositoryTask {
-            instruction: "Make the tests pass.",
-            about: toml::Table::new(),
-            family: None,
-            check: None,
-            workspace: self.image.workspace(tree),
-            has_network: self.recipe.network,
-            tests: &self.tests,
-            test_paths: test_pathspecs(),
-            tests_patch: &change.tests,
-            must_pass: Vec::new(),
-            solution_patch: &change.solution,
-        }
-    }
-}
-
-/// The first words of the instruction, and the start of the commit's id.
-fn task_name(instruction: &str, commit: &Commit) -> String {
-    let subject = instruction.lines().next().unwrap_or_default().to_lowercase();
-    let words = subject.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| (1..=20).contains(&word.len()));
-    Vec::from_iter(words.take(5).chain([commit.short_id()])).join("-")
 }

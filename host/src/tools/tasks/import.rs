@@ -59,7 +59,10 @@ pub async fn import_tasks(
     let dir = out.display();
     let mut text: String = left_out.iter().map(|(id, reason)| format!("{id} is left out: {reason}.\n")).collect();
     let counts = [written.len(), existing.len(), left_out.len()];
-    text += &format!("Tasks written to {dir}: {}. There already: {}. Left out: {}.", counts[0], counts[1], counts[2]);
+    text += &format!(
+        "Tasks written to {dir}: {}. There already, and not written again: {}. Left out: {}.",
+        counts[0], counts[1], counts[2]
+    );
     let failure = (left_out.len() == rows.len()).then(|| Error::in_file(file, "no row gave a task"));
     text.extend(failure.is_none().then(|| format!("\nNone has been run yet. Next: harnest tasks check {dir}")));
     let json = json!({ "dir": out.to_string_lossy(), "tasks": written, "existing": existing, "left_out": left_out });
@@ -81,6 +84,7 @@ async fn in_one_image(
     listener: &Listener,
 ) -> Result<Vec<Placed>> {
     let (source, repository) = (repository, Repository::open(repository)?);
+    repository.check_out(out)?;
     let trees = repository.trees(rows.iter().map(|row| row.base_commit.as_str()))?;
     let found =
         Vec::from_iter(rows.iter().zip(&trees).filter_map(|(row, tree)| Some((&*row.base_commit, tree.as_deref()?))));

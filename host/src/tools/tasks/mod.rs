@@ -3,6 +3,7 @@
 mod check;
 mod from_git;
 mod import;
+mod maker;
 mod new;
 mod repository;
 mod summary;

@@ -2,7 +2,7 @@
 
 use crate::authoring::folder::{self, RepositoryTask};
 use crate::authoring::image::{Image, LONGEST_TESTS, Recipe};
-use crate::authoring::paths::test_pathspecs;
+use crate::authoring::paths::Runners;
 use crate::authoring::probe::{self, Checkout};
 use crate::authoring::scripts::Tests;
 use crate::events::Listener;
@@ -59,7 +59,7 @@ impl Newest {
             workspace: image.workspace(tree),
             has_network: recipe.network,
             tests: &Tests { command: recipe.test.clone(), seconds: LONGEST_TESTS },
-            test_paths: test_pathspecs(),
+            test_paths: Runners::of(&recipe.test).test_pathspecs(),
             tests_patch: &[],
             must_pass: Vec::new(),
             solution_patch: &[],

@@ -14,7 +14,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 /// With fewer, a study seldom confirms anything.
-const ENOUGH_FAMILIES: usize = 80;
+const ENOUGH_TASKS: usize = 100;
 
 /// Also writes the list of the commits that gave no task. `objection` says why one was not worth trying.
 pub fn summarize(
@@ -40,8 +40,11 @@ pub fn summarize(
     write_whole(&file, printable(&list))?;
 
     let (dir, families) = (out.display(), BTreeSet::from_iter(tasks.iter().map(|(_, made)| &made.family)).len());
-    let mut text =
-        format!("Tasks in {dir}: {}, in {families} families, from {} commits.\n", tasks.len(), commits.len());
+    let mut text = format!(
+        "Tasks in {dir}: {}. Families of related ones: {families}. Commits read: {}.\n",
+        tasks.len(),
+        commits.len()
+    );
     if !left_out.is_empty() {
         let _ = writeln!(text, "Commits left out, which {} lists:", file.display());
     }
@@ -61,8 +64,8 @@ pub fn summarize(
         let why = "since the model's text was cut short or quoted the solution";
         let _ = writeln!(text, "Tasks that keep the commit's message, {why}: {as_committed}.");
     }
-    if (1..ENOUGH_FAMILIES).contains(&families) {
-        let _ = writeln!(text, "With fewer than {ENOUGH_FAMILIES} families, a study can confirm only a large gain.");
+    if (1..ENOUGH_TASKS).contains(&tasks.len()) {
+        let _ = writeln!(text, "With fewer than about {ENOUGH_TASKS} tasks, a study can confirm only a large gain.");
     }
     if !tasks.is_empty() {
         let _ = write!(text, "Next: harnest init my-study --tasks {dir} --agent NAME");
