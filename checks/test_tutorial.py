@@ -81,6 +81,9 @@ def test_the_tutorial_goes_from_a_repository_to_a_served_spec(folder, monkeypatc
         outcome = json.loads((folder / "study/first/report.json").read_text())
         assert all(spec["quality"] == 1 and spec["trials"]["missing"] == 0 for spec in outcome["candidates"])
         assert len(outcome["candidates"]) > 1 and (folder / "study/first/best-quality.toml").exists()
+        run(folder, "harnest", "export", "study/first", "--out", "bundle")
+        run(folder, "harnest", "replay", "bundle", "--offline")
+        assert not [*folder.glob("bundle/**/*.pack"), *folder.glob("bundle/calls.jsonl")], "the repository stays out"
 
         with subprocess.Popen(serve.split(), cwd=folder, stdout=subprocess.PIPE, text=True) as served:
             try:

@@ -70,7 +70,9 @@ def test_the_terminal_and_the_page_follow_a_study_to_its_verdict(tmp_path: Path)
             expect(page.locator("header .verdict")).to_have_text("unfinished")
 
             may_search.set()
-            shown = eventually(screen, r"gate.*value [^\n]*retry.*baseline.*of 50,000 tokens.*1 in flight.*Faults.*left")
+            shown = eventually(
+                screen, r"gate.*value [^\n]*retry.*baseline.*of 50,000 tokens.*1 in flight.*Faults.*left"
+            )
             assert shown.count("Spent") == 1 and "a held-out task" in shown, shown
             assert_nothing_held_out(shown)
             expect(page.locator("header")).to_contain_text("1 in flight", timeout=60_000)

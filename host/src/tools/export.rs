@@ -58,6 +58,10 @@ fn describe(exported: &Exported, out: &str, redacted: bool) -> String {
         (true, _) => {
             format!("Wrote the result, its specs and {trials} trials to {out}, with no task, prompt or reply.")
         }
+        (_, Some(file)) if file.ends_with(".pack") => format!(
+            "Wrote {tasks} tasks, with their tests and solutions, and {trials} trials to {out}.\n\
+             The repository stays out, and so do the model calls, which may quote it."
+        ),
         (_, Some(file)) => format!(
             "Wrote {tasks} tasks, with their tests, and {trials} trials to {out}.\n\
              The model calls quote {file}, which stays out, so they do too. If it is public, `git add --force` it, and export again."
