@@ -80,12 +80,11 @@ fn files_in(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// A file among the `withheld` that one of the `records` quotes. What the rest of `bundle` holds too is no quote.
 pub fn first(withheld: &[PathBuf], bundle: &Path, records: &[PathBuf]) -> Result<Option<PathBuf>> {
-    // What git has packed cannot be searched, so it is taken to be quoted.
-    let mut files = withheld.iter().flat_map(|path| files_in(path));
-    if let Some(pack) = files.find(|file| file.extension().is_some_and(|ending| ending == "pack")) {
-        return Ok(Some(pack));
-    }
     let private = Vec::from_iter(withheld.iter().flat_map(|path| files_in(path)));
+    // What git has packed cannot be searched, so it is taken to be quoted.
+    if let Some(pack) = private.iter().find(|file| file.extension().is_some_and(|ending| ending == "pack")) {
+        return Ok(Some(pack.clone()));
+    }
     let size = |files: &[PathBuf]| files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>();
     // Either may be large, and only the smaller is held.
     let (smaller, larger) =
