@@ -43,10 +43,13 @@ impl Seen {
     }
 }
 
-/// All of a study's trials; but until it has a verdict, none on a held-out task.
+/// All of a study's trials; but until it has a verdict, none on a held-out task. A study of format 1 shows them all,
+/// since its user could see them, and the copy that an upgrade keeps never gets a verdict.
 pub async fn visible_trials(db: &Db) -> Result<Vec<TrialKey>> {
     let mut keys = db.trial_keys().await?;
-    if let (None, Some(split)) = (db.fact(facts::OUTCOME).await?, db.fact(facts::SPLIT).await?) {
+    if let (None, Some(split)) = (db.fact(facts::OUTCOME).await?, db.fact(facts::SPLIT).await?)
+        && !db.has_format_1().await?
+    {
         keys.retain(|key| !split.holdout.contains(&key.task));
     }
     Ok(keys)

@@ -177,6 +177,10 @@ impl Db {
         Ok(Self(Arc::new(Shared { path, connection: Mutex::new(connection), _lock: lock })))
     }
 
+    pub async fn has_format_1(&self) -> Result<bool> {
+        self.with(|db| db.pragma_query_value(None, "user_version", |row| Ok(row.get::<_, i32>(0)? == 1))).await
+    }
+
     /// Brings a study of format 1 to today's, before it is written to. Gives the file that keeps it as it was.
     pub(super) async fn upgrade(&self) -> Result<Option<PathBuf>> {
         let dir = self.0.path.with_file_name("");
