@@ -17,7 +17,7 @@ from provider import provider
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 COMMITS = 8
 #: The least that still has a search and a gate, so that this takes minutes.
-SMALL = "objective = 'both'\ntrials = 9\nwidth = 1\nmoves = ['add-middleware']\n[holdout]\nrepeats = 1"
+SMALL = "objective = 'both'\ntrials = 12\nwidth = 1\nmoves = ['add-middleware']\n[holdout]\nrepeats = 1"
 
 
 def blocks(page, language):

@@ -35,7 +35,7 @@ fn a_draft_is_never_run() {
             let host = bash("").with_replies([&*reply; 2]);
             assert_eq!(Ask::default().run(&host, &input(&[])).unwrap().text, answer);
             let verdict = SelfCheck::default().run(&host, &input(&[])).unwrap().verdict;
-            assert_eq!(verdict, answer.starts_with('`').then_some(Verdict::Passed));
+            assert_eq!(verdict, Some(if answer.starts_with('`') { Verdict::Passed } else { Verdict::Failed }));
         }
     }
 }
