@@ -5,6 +5,7 @@ mod chat;
 mod context;
 mod conversation;
 mod halt;
+mod memo;
 mod middleware;
 mod node;
 mod parts;

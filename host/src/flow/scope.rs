@@ -2,6 +2,7 @@
 
 use super::context::{Context, Spend};
 use super::halt::Halt;
+use super::memo::reaches_past_the_workspace;
 use super::middleware::Chain;
 use super::trace::{AgentCall, Aside, CallTrace, CommandTrace, Step};
 use super::watch::{Sent, Watch};
@@ -166,7 +167,11 @@ impl Scope {
     /// Runs a command, and says whether the memo answered in its place.
     pub async fn exec(&self, command: &str, timeout: Option<f64>) -> Result<(Executed, bool), Halt> {
         let (timeout, left) = self.allowed(timeout)?;
-        let before = if self.uses_memo { Some(self.fingerprint().await?) } else { None };
+        let is_reaching = reaches_past_the_workspace(command);
+        if is_reaching {
+            self.context.memory().memo.clear();
+        }
+        let before = if self.uses_memo && !is_reaching { Some(self.fingerprint().await?) } else { None };
         let key = before.map(|fingerprint| (fingerprint, command.to_owned()));
         if let Some(done) = key.as_ref().and_then(|key| self.context.memory().memo.get(key).cloned()) {
             self.meter_command(command, &done, true);

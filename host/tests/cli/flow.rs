@@ -197,11 +197,13 @@ fn the_memo_answers_a_repeated_command_until_the_workspace_changes_but_never_for
         look("checked", "check"),
         "{ id = 'change', uses = 'shell', with.command = 'touch new' }".into(),
         look("changed", "shell"),
+        "{ id = 'wait', uses = 'shell', with.command = 'sleep 0' }".into(),
+        look("waited", "shell"),
     ];
     let (runs, _) = trial(&format!("nodes = [{}]", nodes.join(", ")), &unused_model());
-    let reused = ["before", "first", "again", "checked", "changed"]
+    let reused = ["before", "first", "again", "checked", "changed", "waited"]
         .map(|id| step(&runs[0], id)["commands"][0]["reused"] == true);
-    assert_eq!(reused, [false, false, true, false, false]);
+    assert_eq!(reused, [false, false, true, false, false, false]);
 }
 
 #[test]
