@@ -39,7 +39,7 @@ mod once;
 
 pub use archive::{from_tar, to_tar};
 pub use audit::{Audit, Changes, Moment, Undo};
-pub use bash::exports;
+pub use bash::{exports, quote};
 pub use blueprint::{Blueprint, Notes};
 pub use diff::between as diff;
 pub use entry::{Entry, IGNORE_FILE, Kind, placed_in};

@@ -6,9 +6,10 @@ use super::folder::{self, DRAFT, MUST_PASS};
 use super::image::{Recipe, STATE};
 use super::reason::Reason;
 use super::results::{EXIT_CODE, Names};
-use super::scripts::{HOME, quoted};
+use super::scripts::HOME;
 use harnest_base::error::{Error, Result};
 use harnest_base::files::write_whole;
+use harnest_sandbox::quote;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -52,7 +53,7 @@ pub struct Made {
 
 /// The command that runs the workspace's tests, of which the `excused` may fail.
 pub fn visible_check(test: &str, excused: &Names) -> Option<String> {
-    let names: String = excused.iter().map(|name| format!(" {}", quoted(name))).collect();
+    let names: String = excused.iter().map(|name| format!(" {}", quote(name))).collect();
     let check = if excused.is_empty() { test.into() } else { format!("bash {HOME}/check{names}") };
     (check.len() <= MAX_CHECK_BYTES).then_some(check)
 }

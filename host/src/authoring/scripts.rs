@@ -31,11 +31,6 @@ pub fn put_scripts(folder: &Path, names: &[&str]) -> Result<()> {
     names.iter().try_for_each(|name| put(&folder.join(name), script(name)))
 }
 
-/// As one word of a shell's.
-pub fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
 /// How a repository's tests are run.
 #[derive(Debug, Clone)]
 pub struct Tests {

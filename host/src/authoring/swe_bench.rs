@@ -2,9 +2,9 @@
 
 use super::image::check_name;
 use super::patch;
-use super::scripts::quoted;
 use harnest_base::error::{Error, Result};
 use harnest_base::files::read_text;
+use harnest_sandbox::quote;
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -152,7 +152,7 @@ impl Row {
     pub fn test_command(&self, given: Option<&str>) -> Option<String> {
         let mut files = patch::files(&self.test_patch).0;
         files.retain(|file| file.ends_with(".py"));
-        let listed = |names: &mut dyn Iterator<Item = String>| Vec::from_iter(names.map(|it| quoted(&it))).join(" ");
+        let listed = |names: &mut dyn Iterator<Item = String>| Vec::from_iter(names.map(|it| quote(&it))).join(" ");
         let mut graded = self.fail_to_pass.iter().chain(&self.pass_to_pass).filter_map(|name| name.split_once(".py::"));
         let of_graded = std::collections::BTreeSet::from_iter((&mut graded).map(|(file, _)| format!("{file}.py")));
         let paths = match of_graded.is_empty() {

@@ -1,7 +1,7 @@
 //! Where a study's components go in a bundle, and how its config and specs name them there.
 
 use super::manifest::Digests;
-use crate::plugin::{Binary, component_file};
+use crate::plugin::{Binary, component_file, plugin_name};
 use crate::report::Components;
 use crate::study::Db;
 use harnest_base::error::{Error, Result};
@@ -23,7 +23,7 @@ impl Plugins {
             (db.required_fact(crate::study::facts::PLUGINS).await?, db.components(false).await?);
         let built_ins = db.components(true).await?.into_iter();
         let mut files: Vec<_> =
-            built_ins.map(|binary| (format!("built-ins/{}", file_name(&binary.name)), binary)).collect();
+            built_ins.map(|binary| (format!("built-ins/{}", plugin_name(&binary.name)), binary)).collect();
         let mut places = BTreeMap::new();
         let named: BTreeMap<_, _> =
             known.iter().filter_map(|(uses, digest)| Some((component_file(uses)?, digest))).collect();
@@ -31,9 +31,9 @@ impl Plugins {
             let lost = "has changed since the study ran, which did not keep a copy; put that version back to export";
             let binary = own.iter().find(|binary| binary.digest == *digest);
             let binary = binary.ok_or_else(|| Error::in_file(Path::new(file), lost))?;
-            let mut place = format!("plugins/{}", file_name(file));
+            let mut place = format!("plugins/{}", plugin_name(file));
             if files.iter().any(|(taken, _)| *taken == place) {
-                place = format!("plugins/{}/{}", places.len(), file_name(file));
+                place = format!("plugins/{}/{}", places.len(), plugin_name(file));
             }
             files.push((place.clone(), binary.clone()));
             places.insert(file.to_owned(), place);
@@ -82,8 +82,4 @@ impl Plugins {
             .iter()
             .try_for_each(|(place, binary)| harnest_base::files::write_whole(&bundle.join(place), &binary.bytes))
     }
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -2,9 +2,9 @@
 
 use super::files::{FACTS, TASKS, read_json, read_lines};
 use super::manifest::{self, Manifest};
+use super::tasks;
 use super::trials::{self, Stored};
-use super::{plugins, tasks};
-use crate::plugin::{Binary, MAX_COMPONENT_BYTES, resolve_path};
+use crate::plugin::{Binary, MAX_COMPONENT_BYTES, plugin_name, resolve_path};
 use crate::report::JSON_FILE;
 use crate::search::{Candidate, Outcome, facts};
 use crate::study::{CONFIG_FILE, Config, Db, FORMAT_1_AGENT, Fact, format_1_built_ins};
@@ -46,7 +46,7 @@ impl Bundle {
         (config.search.strategy, config.search.cost) = (None, Some(self.outcome.unit));
         let read = |(path, _): &(String, String)| {
             let bytes = files::read_bytes(&self.dir.join(path), MAX_COMPONENT_BYTES)?;
-            Ok(Binary::built_in(plugins::file_name(path), &bytes))
+            Ok(Binary::built_in(plugin_name(path), &bytes))
         };
         config.plugins.built_ins = Some(match self.manifest.format {
             ..=1 => format_1_built_ins(),

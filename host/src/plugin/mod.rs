@@ -22,5 +22,7 @@ mod watchdog;
 pub use binary::{Binary, current_built_ins};
 pub use calls::Proposal;
 pub use description::{Description, Kind, Need, Traits};
-pub use registry::{MAX_COMPONENT_BYTES, Plugin, PluginConfig, Registry, component_file, resolve_path};
+pub use registry::{
+    MAX_COMPONENT_BYTES, Plugin, PluginConfig, Registry, component_file, namesake, plugin_name, resolve_path,
+};
 pub use settings::{Configured, fill_placeholders};

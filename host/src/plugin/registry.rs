@@ -10,7 +10,7 @@ use super::store::Installs;
 use harnest_base::error::{Error, Result};
 use harnest_base::text::suggest;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -93,6 +93,17 @@ pub fn component_file(uses: &str) -> Option<&str> {
     split_path(uses).map(|(file, _)| file)
 }
 
+/// A built-in's name, or a component's file without its folder.
+pub fn plugin_name(uses: &str) -> &str {
+    uses.rsplit('/').next().unwrap_or(uses)
+}
+
+/// The one among the `known` that is `uses` in another folder. None if there are several, since any could be the wrong one.
+pub fn namesake<'a>(uses: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut same = BTreeSet::from_iter(known.filter(|known| plugin_name(known) == plugin_name(uses)));
+    same.pop_first().filter(|_| same.is_empty())
+}
+
 /// The file and the plugin's name in `dir/file.wasm#name`. None for a built-in's name.
 fn split_path(uses: &str) -> Option<(&str, Option<&str>)> {
     match uses.rsplit_once('#').filter(|(_, name)| !name.contains(['/', '.'])) {
@@ -144,7 +155,7 @@ impl Registry {
         let compiled = tokio::task::spawn_blocking(move || runtime.load(&loaded)).await;
         let file = (!binary.built_in).then_some(binary.name.as_str());
         let component = Arc::new(compiled.map_err(|cause| cause.to_string())??);
-        let label = file.map_or("built-in", |file| file.rsplit('/').next().unwrap_or(file));
+        let label = file.map_or("built-in", plugin_name);
         let descriptions = describe(&component, label).await?;
         let several = descriptions.len() > 1;
         for description in descriptions {
@@ -239,4 +250,14 @@ async fn describe(component: &Component, label: &str) -> Result<Vec<Description>
     let descriptions = called.result.map_err(|error| error.to_string())?;
     component.interface.check(&descriptions)?;
     Ok(descriptions)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_moved_component_is_known_by_its_name_only_if_no_other_has_it() {
+        let among = |known: &[&'static str]| super::namesake("/old/a/p.wasm", known.iter().copied());
+        assert_eq!(among(&["/new/a/p.wasm", "/new/a/p.wasm", "/new/q.wasm"]), Some("/new/a/p.wasm"));
+        assert_eq!(among(&["/new/a/p.wasm", "/new/b/p.wasm"]), None);
+    }
 }

@@ -2,50 +2,45 @@
 //! runs wherever its project goes, and only as it was measured.
 
 use super::uses::measured_lines;
-use crate::plugin::{MAX_COMPONENT_BYTES, component_file};
+use crate::plugin::{MAX_COMPONENT_BYTES, component_file, namesake, plugin_name};
 use crate::search::Outcome;
 use crate::spec::Spec;
 use crate::study::{CONFIG_FILE, Db, facts};
 use harnest_base::error::{Error, Result};
 use harnest_base::files::{read_bytes, read_toml, write_whole};
 use harnest_base::text::digest;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// By the file that a study knows a component by: its path from the folder of the specs, and its digest.
 #[derive(Default)]
 pub struct Components(pub BTreeMap<String, (String, String)>);
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 impl Components {
     /// For `specs` that go to `dir`. A component that is not in their project as it was measured is copied to `dir`.
     pub async fn place(dir: &Path, specs: Vec<&Spec>, db: &Db) -> Result<Self> {
         let mut specs = Vec::from_iter(specs.into_iter().cloned());
         let uses = Vec::from_iter(specs.iter_mut().flat_map(Spec::plugins_mut));
-        let files = Vec::from_iter(uses.iter().filter_map(|uses| component_file(uses)));
+        let files = BTreeSet::from_iter(uses.iter().filter_map(|uses| component_file(uses)));
         if files.is_empty() {
             return Ok(Self::default());
         }
         let dir = std::fs::create_dir_all(dir).and_then(|()| dir.canonicalize()).map_err(|it| Error::io(dir, it))?;
         let (digests, kept) = (db.fact(facts::PLUGINS).await?.unwrap_or_default(), db.components(false).await?);
+        let digests = BTreeMap::from_iter(digests.iter().filter_map(|(uses, it)| Some((component_file(uses)?, it))));
         // A project that has moved since the search knows its components by other paths.
         let digest_of = |file: &str| {
-            let known = || digests.iter().filter_map(|(uses, digest)| Some((component_file(uses)?, digest)));
-            let namesake = || known().find(|(known, _)| file_name(known) == file_name(file));
-            known().find(|(known, _)| *known == file).or_else(namesake)
+            digests.get_key_value(file).or_else(|| digests.get_key_value(namesake(file, digests.keys().copied())?))
         };
 
         let mut placed = BTreeMap::new();
-        for (file, (known, wanted)) in files.into_iter().filter_map(|file| Some((file, digest_of(file)?))) {
+        for (file, (&known, &wanted)) in files.into_iter().filter_map(|file| Some((file, digest_of(file)?))) {
             let is_intact = read_bytes(Path::new(known), MAX_COMPONENT_BYTES).is_ok_and(|it| digest(it) == *wanted);
             let original = within_project(&dir, Path::new(known));
             let path = match (original, kept.iter().find(|binary| binary.digest == *wanted)) {
                 (Some(original), _) if is_intact => original,
                 (_, Some(binary)) => {
-                    let copy = Path::new("plugins").join(&wanted[..12]).join(file_name(known));
+                    let copy = Path::new("plugins").join(&wanted[..12]).join(plugin_name(known));
                     write_whole(&dir.join(&copy), &binary.bytes)?;
                     copy
                 }
@@ -85,7 +80,7 @@ pub fn write_spec(path: &Path, outcome: &Outcome, spec: &Spec, comment: &str) ->
 /// note says.
 pub fn rescue_edits(path: &Path, outcome: &Outcome) -> Result<Option<String>> {
     let bare = |mut spec: Spec| {
-        spec.pins_mut().for_each(|(uses, pin)| (*uses, *pin) = (file_name(uses).into(), None));
+        spec.pins_mut().for_each(|(uses, pin)| (*uses, *pin) = (plugin_name(uses).into(), None));
         spec
     };
     let is_ours = |spec: Spec| outcome.candidates().iter().any(|candidate| bare(candidate.spec.clone()) == spec);

@@ -38,11 +38,6 @@ pub fn drawn(spec: &Spec, format: Format) -> String {
     Graph::new(spec).map_or_else(|problem| problem, |graph| draw(spec, &graph, format))
 }
 
-/// A built-in's name, or a component's file without its folder.
-pub fn plugin_name(uses: &str) -> &str {
-    uses.rsplit('/').next().unwrap_or(uses)
-}
-
 /// `value ` or `quality `, to go before a noun, where a study has two picks.
 pub fn which(outcome: &Outcome, objective: Objective) -> String {
     if outcome.objective == Goal::Both { format!("{} ", pick_name(objective)) } else { String::new() }

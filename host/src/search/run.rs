@@ -5,7 +5,7 @@ use super::outcome::{Outcome, Searched};
 use super::split::{Finalist, Split};
 use super::{facts, gate, rounds};
 use crate::events::Event;
-use crate::plugin::component_file;
+use crate::plugin::{component_file, namesake};
 use crate::progress::Progress;
 use crate::study;
 use crate::trial::ReadySpec;
@@ -102,12 +102,11 @@ impl Search<'_> {
 
     /// A stored search, with its components where they are now: its project may have moved.
     fn taken_up(&self, mut searched: Searched) -> Searched {
-        let file_name = |uses: &str| uses.rsplit('/').next().map(String::from);
         for uses in searched.candidates.iter_mut().flat_map(|candidate| candidate.spec.plugins_mut()) {
-            let mut loaded = self.registry.binaries().iter().filter(|binary| !binary.built_in);
+            let loaded = self.registry.binaries().iter().filter(|binary| !binary.built_in);
             let Some(file) = component_file(uses).filter(|_| self.registry.named(uses).is_empty()) else { continue };
-            if let Some(moved) = loaded.find(|binary| file_name(&binary.name) == file_name(file)) {
-                uses.replace_range(..file.len(), &moved.name);
+            if let Some(moved) = namesake(file, loaded.map(|binary| binary.name.as_str())) {
+                uses.replace_range(..file.len(), moved);
             }
         }
         searched.candidates.iter().for_each(|candidate| self.study.tracker.name(&candidate.id, &candidate.name));

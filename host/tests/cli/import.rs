@@ -35,6 +35,10 @@ fn a_row_becomes_a_task_on_its_published_image_and_a_bad_file_writes_nothing() {
     assert!(project.text("tasks list tasks").contains("Add `second`."));
     assert_eq!(project.json("tasks import rows.jsonl")["existing"], imported["tasks"]);
 
+    project.sh("sed '1s|owner/name|https://user:a-token@example.org/name|' rows.jsonl > private.jsonl");
+    project.text("tasks import private.jsonl --out private");
+    assert!(!project.read("private/Owner__name-1/task.toml").contains("a-token"));
+
     project.sh(r#"echo '{"instance_id": "c"}' >> rows.jsonl"#);
     project.fails("tasks import rows.jsonl --out other", 2, &["rows.jsonl: line 4", "base_commit"]);
     assert!(!project.path("other").exists());

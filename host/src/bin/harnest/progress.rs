@@ -24,7 +24,8 @@ struct Batch {
 
 impl Batch {
     fn new(label: String, total: usize) -> Self {
-        let style = ProgressStyle::with_template("[{bar:20}] {pos}/{len} {wide_msg}").expect("a valid template");
+        let style =
+            ProgressStyle::with_template("[{bar:20}] {pos}/{len}, {eta} left: {wide_msg}").expect("a valid template");
         let bar = BARS.insert(0, ProgressBar::new(total as u64));
         let bar = bar.with_style(style.progress_chars("=> ")).with_message(printable(&label));
         bar.tick();

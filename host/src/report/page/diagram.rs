@@ -2,7 +2,8 @@
 
 use super::{FinalistView, StudyView, percent};
 use crate::events::Phase;
-use crate::report::words::{figure, plugin_name};
+use crate::plugin::plugin_name;
+use crate::report::words::figure;
 use crate::search::Candidate;
 use crate::spec::{Graph, MiddlewareSpec, NodeSpec, Retry, Settings, Spec, middleware_label, retry_label};
 use crate::study::TrialKey;

@@ -1,8 +1,7 @@
 //! The spec to use as plain steps, with every default spelled out, for people who will rebuild it elsewhere.
 
 use super::StudyView;
-use crate::plugin::{Description, fill_placeholders};
-use crate::report::words::plugin_name;
+use crate::plugin::{Description, fill_placeholders, namesake, plugin_name};
 use crate::spec::{Graph, Settings, Spec, Workspace};
 use harnest_base::error::{Error, Result};
 use serde_json::{Value, json};
@@ -24,8 +23,8 @@ async fn write(study: &StudyView<'_>, whose: &str, mut spec: Spec) -> Result<Val
     let graph = Graph::new(&spec).map_err(Error::Failed)?;
     let plugins = study.db.fact(crate::study::facts::DESCRIPTIONS).await?.unwrap_or_default();
     // A bundle names its components by other paths.
-    let namesake = |uses: &str| plugins.iter().find(|(known, _)| plugin_name(known) == plugin_name(uses));
-    let described = |uses: &str| plugins.get(uses).or_else(|| namesake(uses).map(|(_, about)| about));
+    let described =
+        |uses: &str| plugins.get(uses).or_else(|| plugins.get(namesake(uses, plugins.keys().map(String::as_str))?));
     let part = |uses: &str, with: &Settings| {
         let about = described(uses);
         json!({

@@ -119,7 +119,8 @@ fn write(row: &Row, workspace: Placed, out: &Path, how: &RepositoryOptions) -> R
         (_, None) => return Ok(Some("it does not say how its tests are run; give the command with --test".into())),
         (Ok(workspace), Some(command)) => (workspace, command),
     };
-    let about = [("instance_id", &row.id), ("repo", &row.repo), ("base_commit", &row.base_commit)];
+    let repo = crate::task::without_password(Path::new(&row.repo)).to_string_lossy().into_owned();
+    let about = [("instance_id", &row.id), ("repo", &repo), ("base_commit", &row.base_commit)];
     let task = RepositoryTask {
         instruction: &row.problem_statement,
         about: about.into_iter().map(|(name, value)| (name.into(), value.as_str().into())).collect(),
